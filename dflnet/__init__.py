@@ -1,0 +1,30 @@
+"""An emulator for research on the robustness of decentralized federated learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dflnet.errors import InputError, RunError
+from dflnet.version import __version__
+
+if TYPE_CHECKING:
+    from dflnet.lab.api import place
+    from dflnet.launcher.api import launch, resume
+    from dflnet.launcher.trained import load_model
+    from dflnet.topology.files import read_graph
+
+# Imported on first use, so that `dflnet --help` and `dflnet place` pay for neither torch nor Ray.
+_HOMES = {
+    "launch": "dflnet.launcher.api",
+    "load_model": "dflnet.launcher.trained",
+    "place": "dflnet.lab.api",
+    "read_graph": "dflnet.topology.files",
+    "resume": "dflnet.launcher.api",
+}
+
+__all__ = ["InputError", "RunError", "__version__", "launch", "load_model", "place", "read_graph", "resume"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dflnet' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

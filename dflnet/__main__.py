@@ -1,0 +1,3 @@
+from dflnet.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""What compromised nodes do: one idea a file."""

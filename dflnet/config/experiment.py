@@ -1,0 +1,53 @@
+"""A whole experiment, as a config describes it."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from dflnet.config.sections import Adversary, Checkpoints, DataSettings, Metrics, Runtime
+from dflnet.defenses.base import Defense
+from dflnet.dynamics.links import Links
+from dflnet.dynamics.settings import Dynamics
+from dflnet.errors import SettingError, within
+from dflnet.kinds import Seed, Settings
+from dflnet.learning.settings import Evaluation, Training
+from dflnet.models.base import Model
+from dflnet.protocols.base import Protocol
+from dflnet.topology.base import Topology
+
+MAX_ROUNDS = 1_000_000
+
+
+class Experiment(Settings):
+    name: str = Field("experiment", min_length=1, max_length=200, description="the file's name by default")
+    seed: Seed = 0
+    rounds: int = Field(100, ge=1, le=MAX_ROUNDS)
+    topology: Topology = Field(default_factory=lambda: Topology.model_validate({}))
+    data: DataSettings = Field(default_factory=DataSettings)
+    model: Model = Field(default_factory=lambda: Model.model_validate({}))
+    protocol: Protocol = Field(default_factory=lambda: Protocol.model_validate({}))
+    training: Training = Field(default_factory=Training)
+    adversary: Adversary | None = None
+    defense: Defense = Field(default_factory=lambda: Defense.model_validate({}))
+    dynamics: Dynamics | None = None
+    links: Links | None = None
+    evaluation: Evaluation = Field(default_factory=Evaluation)
+    runtime: Runtime = Field(default_factory=Runtime)
+    checkpoints: Checkpoints = Field(default_factory=Checkpoints)
+    metrics: Metrics = Field(default_factory=Metrics)
+
+    def seed_for(self, pinned: int | None) -> int:
+        return self.seed if pinned is None else pinned
+
+    @model_validator(mode="after")
+    def _every_round_is_reached(self) -> Self:
+        if self.adversary and self.adversary.start_round >= self.rounds:
+            raise SettingError(
+                "adversary.start_round",
+                f"the attack would start after round {self.adversary.start_round}, but the run has only "
+                f"{self.rounds}. Lower it, or raise rounds.",
+            )
+        if self.dynamics:
+            with within("dynamics"):
+                self.dynamics.check_rounds(self.rounds)
+        return self

@@ -1,0 +1,1 @@
+"""What honest nodes do about it: one idea a file."""

@@ -1,0 +1,9 @@
+"""No defence."""
+
+from dflnet.defenses.base import Selector
+
+
+class NoDefense(Selector):
+    """Average every message that arrives."""
+
+    kind = "none"

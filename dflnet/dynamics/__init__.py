@@ -1,0 +1,1 @@
+"""Failure schedules and link conditions."""

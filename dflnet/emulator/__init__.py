@@ -1,0 +1,1 @@
+"""The message codec, the node and the round loop."""

@@ -1,0 +1,233 @@
+"""The one event stream. The run folder, the console and the exporter each read it.
+
+Rounds count from 1, accuracies are percentages, and nodes go by the ids that users see. A list of
+figures "for each node" is in the order of `RunStarted.nodes`. Counts are totals since the run began, so a
+reader that joins late needs no history. A figure that does not apply, or is not finite, is None.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from dflnet.kinds import NodeId
+
+CLEAN = "clean"
+ATTACKED = "attacked"
+
+Role = Literal["honest", "adversary"]
+Status = Literal["completed", "interrupted", "failed"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Preparing(Record):
+    """Start-up progress. It is shown, not stored."""
+
+    event: Literal["preparing"] = "preparing"
+    task: str
+    done: int = 0
+    total: int = 0
+
+
+class Notice(Record):
+    event: Literal["notice"] = "notice"
+    text: str
+
+
+class ClusterFound(Record):
+    event: Literal["cluster_found"] = "cluster_found"
+    description: str
+    hosts: list[str]
+
+
+class RunStarted(Record):
+    event: Literal["run_started"] = "run_started"
+    name: str
+    run: str
+    """The run folder's own name, which is the `run` label in Prometheus."""
+    rounds: int
+    engine: str
+    arms: list[str]
+    """`[CLEAN]`, or `[ATTACKED, CLEAN]`. A figure that names no arm is the first one's."""
+    start_round: int | None
+    """This many rounds are clean. None if there is no adversary."""
+    nodes: list[NodeId]
+    adversaries: list[NodeId]
+    directed: bool
+
+
+class ExporterStarted(Record):
+    event: Literal["exporter_started"] = "exporter_started"
+    url: str
+
+
+class NodeStarted(Record):
+    event: Literal["node_started"] = "node_started"
+    node: NodeId
+    host: str
+    pid: int
+    gpu: str | None = None
+    gpu_share: float = 0
+
+
+class NodeCrashed(Record):
+    """An accident, not an injected failure. `node` is None if it befell the coordinator or a host."""
+
+    event: Literal["node_crashed"] = "node_crashed"
+    round: int
+    node: NodeId | None
+    cause: str
+
+
+class RunResumed(Record):
+    """The run goes back to the end of `round`. What was reported about later rounds will come again."""
+
+    event: Literal["run_resumed"] = "run_resumed"
+    round: int
+    crashes: int
+
+
+class CheckpointSaved(Record):
+    event: Literal["checkpoint_saved"] = "checkpoint_saved"
+    round: int
+
+
+class RunEnded(Record):
+    event: Literal["run_ended"] = "run_ended"
+    status: Status
+    error: str | None
+    folder: str
+    summary: dict[str, Any]
+    """The content of summary.json."""
+
+
+class RoundEvent(Record):
+    """Part of the experiment itself: replaying `round` gives it again."""
+
+    round: int
+
+
+class NodeFailed(RoundEvent):
+    event: Literal["node_failed"] = "node_failed"
+    node: NodeId
+
+
+class NodeReturned(RoundEvent):
+    event: Literal["node_returned"] = "node_returned"
+    node: NodeId
+
+
+class LinkFailed(RoundEvent):
+    event: Literal["link_failed"] = "link_failed"
+    sender: NodeId
+    receiver: NodeId
+    both_ways: bool
+
+
+class LinkReturned(RoundEvent):
+    """A link is back, or two moving nodes have come into range."""
+
+    event: Literal["link_returned"] = "link_returned"
+    sender: NodeId
+    receiver: NodeId
+    both_ways: bool
+
+
+class NetworkChanged(RoundEvent):
+    """The network as it stands from this round on. It also comes before round 1, and after `RunResumed`."""
+
+    event: Literal["network_changed"] = "network_changed"
+    neighbors: list[list[NodeId] | None]
+    """For each node, whom it sends to; None while it is down."""
+    live_links: int
+    components: int
+    strongly_connected: bool
+
+
+class AttackStarted(RoundEvent):
+    event: Literal["attack_started"] = "attack_started"
+
+
+class NodeDiverged(RoundEvent):
+    """A node's weights or loss are no longer finite. Reported once for each node and arm."""
+
+    event: Literal["node_diverged"] = "node_diverged"
+    arm: str
+    node: NodeId
+
+
+class NodeScore(Record):
+    arm: str
+    node: NodeId
+    role: Role
+    accuracy: float
+    loss: float | None
+    drift: float | None = None
+    asr: float | None = None
+
+
+class ArmScore(Record):
+    """Figures over the live honest nodes."""
+
+    accuracy: float | None
+    worst_accuracy: float | None
+    consensus_distance: float | None
+    tracker_residual: float | None
+
+
+class Evaluated(RoundEvent):
+    """Comes just before its round's `RoundFinished`."""
+
+    event: Literal["evaluated"] = "evaluated"
+    nodes: list[NodeScore]
+    arms: dict[str, ArmScore]
+    aal: float | None
+    drift: float | None
+    asr: float | None
+
+
+class Traffic(Record):
+    sent_bytes: list[int]
+    """For each node."""
+    received_bytes: list[int]
+    """For each node."""
+    messages: dict[str, int]
+    """By fate: `delivered`, `lost`, `late`; and, among the delivered, `invalid` and `refused`."""
+    emulated_seconds: float | None
+
+
+class RoundFinished(RoundEvent):
+    event: Literal["round_finished"] = "round_finished"
+    seconds: float
+    phases: dict[str, float]
+    """The mean seconds that a node spent in `compute`, `exchange` and `evaluate`."""
+    traffic: dict[str, Traffic]
+    """By arm."""
+    diverged: dict[str, int]
+    """By arm: how many nodes have diverged so far."""
+
+
+Event = Annotated[
+    Preparing
+    | Notice
+    | ClusterFound
+    | RunStarted
+    | ExporterStarted
+    | NodeStarted
+    | NodeCrashed
+    | RunResumed
+    | CheckpointSaved
+    | RunEnded
+    | NodeFailed
+    | NodeReturned
+    | LinkFailed
+    | LinkReturned
+    | NetworkChanged
+    | AttackStarted
+    | NodeDiverged
+    | Evaluated
+    | RoundFinished,
+    Field(discriminator="event"),
+]

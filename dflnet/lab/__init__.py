@@ -1,0 +1,1 @@
+"""Placement without training: `place` and `audit`."""

@@ -1,0 +1,1 @@
+"""Takes a config to a finished run folder, through accidents too."""

@@ -1,0 +1,53 @@
+"""The `training` and `evaluation` sections of a config."""
+
+import math
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from dflnet.kinds import Settings
+
+
+class Training(Settings):
+    """How a node trains in each round."""
+
+    alternatives = ((("local_steps",), ("local_epochs",)),)
+
+    optimizer: Literal["adam", "sgd"] = "adam"
+    lr: PositiveFloat = Field(0.003, description="the learning rate in round 1")
+    batch_size: PositiveInt = 32
+    local_steps: PositiveInt | None = Field(4, description="batches in a round")
+    local_epochs: PositiveInt | None = Field(None, description="passes over the shard in a round")
+    momentum: float | None = Field(None, ge=0, lt=1, description="SGD's momentum (0), or Adam's β₁ (0.9)")
+    weight_decay: float = Field(0, ge=0, description="L2 penalty, added to the gradient")
+    schedule: Literal["constant", "cosine", "linear", "inverse_sqrt", "step"] = "constant"
+    decay_every: PositiveInt = Field(30, description="rounds between two drops of the `step` schedule")
+    decay_factor: float = Field(0.1, gt=0, le=1, description="the size of such a drop")
+    init: Literal["shared", "independent"] = Field("shared", description="whether nodes start from one model")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _epochs_replace_the_default_steps(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        if value.get("local_epochs") is not None:
+            return {"local_steps": None, **value}
+        return {key: setting for key, setting in value.items() if (key, setting) != ("local_steps", None)}
+
+    def learning_rate(self, round: int, rounds: int) -> float:
+        elapsed = (round - 1) / rounds
+        factors = {
+            "constant": 1.0,
+            "cosine": (1 + math.cos(math.pi * elapsed)) / 2,
+            "linear": 1 - elapsed,
+            "inverse_sqrt": round**-0.5,
+            "step": self.decay_factor ** ((round - 1) // self.decay_every),
+        }
+        return self.lr * factors[self.schedule]
+
+
+class Evaluation(Settings):
+    """When nodes are tested. The last round is always evaluated, on the whole test set."""
+
+    every: PositiveInt = Field(5, description="rounds between two evaluations")
+    samples: PositiveInt | Literal["all"] = Field(1000, description="test examples, the same for every node")

@@ -1,0 +1,1 @@
+"""Readers of the event stream: the console and the Prometheus exporter."""

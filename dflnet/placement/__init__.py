@@ -1,0 +1,1 @@
+"""Strategies that choose the adversaries, and their scores."""

@@ -1,0 +1,1 @@
+"""What nodes send, and what they do with what came."""

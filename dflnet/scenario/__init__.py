@@ -1,0 +1,1 @@
+"""From a config and its seeds to plain data, fixed before the start."""

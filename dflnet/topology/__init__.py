@@ -1,0 +1,1 @@
+"""Graph generators, graph files and mixing weights."""
