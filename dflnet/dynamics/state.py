@@ -1,6 +1,10 @@
 """The network at one moment, and how it changes. Nodes are 0 to n − 1."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+
+from dflnet.deferred import nx
 
 Arc = tuple[int, int]
 
@@ -22,3 +26,29 @@ class Change:
 
 Schedule = dict[int, Change]
 """By round; rounds in which nothing changes are left out."""
+
+
+class Network:
+    """A graph as the changes so far have left it."""
+
+    def __init__(self, graph: nx.Graph) -> None:
+        self.live: set[int] = set(range(len(graph)))
+        self._nodes = len(graph)
+        self._directed = graph.is_directed()
+        self._up: set[Arc] = {(sender, receiver) for sender in graph for receiver in graph[sender]}
+
+    def apply(self, change: Change) -> None:
+        self.live.difference_update(change.nodes_failed)
+        self.live.update(change.nodes_returned)
+        self._up.difference_update(change.arcs_failed)
+        self._up.update(change.arcs_returned)
+
+    def graph(self) -> nx.Graph:
+        """Every node, live or not, and the arcs that carry messages now. Directed only if it has to be."""
+        # Sorted, so that the order of neighbours does not depend on the changes that led here.
+        arcs = sorted(arc for arc in self._up if arc[0] in self.live and arc[1] in self.live)
+        directed = self._directed or any((receiver, sender) not in self._up for sender, receiver in arcs)
+        graph = nx.DiGraph() if directed else nx.Graph()
+        graph.add_nodes_from(range(self._nodes))
+        graph.add_edges_from(arcs if directed else (arc for arc in arcs if arc[0] < arc[1]))
+        return graph
