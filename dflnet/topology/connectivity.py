@@ -10,7 +10,7 @@ from dflnet.deferred import nx
 @dataclass(frozen=True)
 class Connectivity:
     components: list[list[int]]
-    """The parts with no link between them. Each is sorted, and they come in the order of their first nodes."""
+    """The parts with no link between them. Each is sorted, and so is the list."""
     strong_components: list[list[int]]
     """The parts within which every node reaches every other along the arcs, ordered likewise."""
 
