@@ -1,0 +1,54 @@
+"""The terminal: lines that stay, with the live picture below them."""
+
+import sys
+from typing import IO, Self, cast
+
+from rich.console import Console
+from rich.live import Live
+from rich.segment import Segment, Segments
+
+from dflnet.monitor.frame import frame
+from dflnet.monitor.history import History
+from dflnet.monitor.lines import closing
+from dflnet.monitor.outlet import Outlet
+from dflnet.monitor.state import RunState
+
+HEADLINE_STYLES = {"completed": "bold green", "interrupted": "bold yellow", "failed": "bold red"}
+
+
+class Screen:
+    def __init__(self, outlet: Outlet) -> None:
+        self._console = Console(file=cast(IO[str], outlet), force_terminal=True, force_interactive=True)
+        self._size = self._console.size
+        # What others print goes above the picture, but standard error keeps to its file if it has one.
+        self._live = Live(console=self._console, auto_refresh=False, redirect_stderr=sys.stderr.isatty())
+
+    def __enter__(self) -> Self:
+        self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    @property
+    def resized(self) -> bool:
+        return self._console.size != self._size
+
+    def show(self, lines: list[str], state: RunState, history: History) -> None:
+        self._size = width, height = self._console.size
+        segments: list[Segment] = []
+        for row in frame(state, history, width, height - 1):
+            segments += (*row, Segment.line())
+        self._live.update(Segments(segments))
+        if lines:
+            self._console.out("\n".join(lines), highlight=False)
+        else:
+            self._live.refresh()
+
+    def finish(self, state: RunState) -> None:
+        self._live.stop()
+        if state.ended:
+            headline, *rest = closing(state)
+            self._console.line()
+            self._console.out(headline, style=HEADLINE_STYLES[state.ended.status], highlight=False)
+            self._console.out("\n".join(rest), highlight=False)

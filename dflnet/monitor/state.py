@@ -1,0 +1,125 @@
+"""A run as it stands now, folded from its events. The console and the exporter each keep one."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dflnet import events
+from dflnet.kinds import NodeId
+
+Condition = Literal["starting", "up", "down", "diverged", "crashed"]
+
+
+@dataclass(frozen=True, slots=True)
+class NodeView:
+    """What is known of one node. Its score and traffic are the first arm's."""
+
+    node: NodeId
+    role: events.Role
+    condition: Condition
+    host: str | None
+    neighbors: list[NodeId] | None
+    score: events.NodeScore | None
+    sent_bytes: int | None
+    received_bytes: int | None
+
+
+@dataclass
+class RunState:
+    """Mostly the latest event of each sort, so that folding one in costs an assignment."""
+
+    preparing: events.Preparing | None = None
+    cluster: events.ClusterFound | None = None
+    run: events.RunStarted | None = None
+    metrics_url: str | None = None
+    network: events.NetworkChanged | None = None
+    evaluated: events.Evaluated | None = None
+    finished: events.RoundFinished | None = None
+    crash: events.NodeCrashed | None = None
+    """The accident that the run has yet to recover from."""
+    ended: events.RunEnded | None = None
+    round: int = 0
+    crashes: int = 0
+    hosts: dict[NodeId, str] = field(default_factory=dict)
+    diverged: dict[tuple[str, NodeId], int] = field(default_factory=dict)
+    """The round in which each (arm, node) diverged."""
+
+    def fold(self, event: events.Event) -> None:
+        match event:
+            case events.RoundFinished():
+                self.finished, self.round, self.preparing = event, event.round, None
+            case events.Evaluated():
+                self.evaluated = event
+            case events.NetworkChanged():
+                self.network, self.crash, self.preparing = event, None, None
+            case events.Preparing():
+                self.preparing = event
+            case events.ClusterFound():
+                self.cluster = event
+            case events.RunStarted():
+                self.run = event
+            case events.ExporterStarted():
+                self.metrics_url = event.url
+            case events.NodeStarted():
+                self.hosts[event.node] = event.host
+            case events.NodeDiverged():
+                self.diverged[event.arm, event.node] = event.round
+            case events.NodeCrashed():
+                self.crash = event
+                self.crashes += 1
+            case events.RunResumed():
+                self.crashes = event.crashes
+                self._go_back(event.round)
+            case events.RunEnded():
+                self.ended, self.preparing = event, None
+
+    def _go_back(self, to_round: int) -> None:
+        self.round = to_round
+        self.network = self.ended = None
+        if self.evaluated and self.evaluated.round > to_round:
+            self.evaluated = None
+        if self.finished and self.finished.round > to_round:
+            self.finished = None
+        self.diverged = {key: at for key, at in self.diverged.items() if at <= to_round}
+
+    def snapshot(self) -> "RunState":
+        """A copy that later events leave alone."""
+        return dataclasses.replace(self, hosts=dict(self.hosts), diverged=dict(self.diverged))
+
+    @property
+    def traffic(self) -> events.Traffic | None:
+        """The first arm's."""
+        return self.finished.traffic.get(self.run.arms[0]) if self.run and self.finished else None
+
+    def nodes(self) -> list[NodeView]:
+        if self.run is None:
+            return []
+        arm, adversaries, traffic = self.run.arms[0], set(self.run.adversaries), self.traffic
+        scored = self.evaluated.nodes if self.evaluated else []
+        scores = {score.node: score for score in scored if score.arm == arm}
+        views = []
+        for index, node in enumerate(self.run.nodes):
+            neighbors = self.network.neighbors[index] if self.network else None
+            condition = self._condition(arm, node, neighbors)
+            views.append(
+                NodeView(
+                    node=node,
+                    role="adversary" if node in adversaries else "honest",
+                    condition=condition,
+                    host=self.hosts.get(node),
+                    neighbors=neighbors,
+                    score=None if condition in ("down", "crashed") else scores.get(node),
+                    sent_bytes=traffic.sent_bytes[index] if traffic else None,
+                    received_bytes=traffic.received_bytes[index] if traffic else None,
+                )
+            )
+        return views
+
+    def _condition(self, arm: str, node: NodeId, neighbors: list[NodeId] | None) -> Condition:
+        if self.crash and self.crash.node == node:
+            return "crashed"
+        if self.network is None:
+            return "starting"
+        if neighbors is None:
+            return "down"
+        return "diverged" if (arm, node) in self.diverged else "up"
