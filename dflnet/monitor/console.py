@@ -1,6 +1,6 @@
 """The console: a live picture on a terminal, plain lines anywhere else.
 
-The caller only files each event. A thread of the console's own draws and writes, so a slow terminal slows no run.
+The caller only files each event. Another thread draws and writes, so a slow terminal slows no run.
 """
 
 import os

@@ -17,7 +17,7 @@ PORTS = 10
 
 
 class Exporter:
-    """Listens on the first free port from `port` on; 0 picks any. If none, `url` is None and `problem` says why."""
+    """Listens on the first free port from `port` on (0 picks any), or has no `url` and a `problem`."""
 
     def __init__(self, host: str, port: int) -> None:
         self.url: str | None = None

@@ -50,7 +50,7 @@ Sample = tuple[str, dict[str, str], float | None]
 """A key of HELP, labels, and a value. A value of None has no series."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Page(Collector):
     """The metrics of one moment."""
 
