@@ -12,17 +12,24 @@ class Written(str):
     folder: Path
 
 
-def _resolve_path(value: Any) -> Any:
+def folder_of(text: object) -> Path:
+    """The folder that a path or a module's name is relative to."""
+    return text.folder if isinstance(text, Written) else Path.cwd()
+
+
+def resolve_path(value: Any) -> Any:
     if not isinstance(value, str | Path):
         return value
-    folder = value.folder if isinstance(value, Written) else Path.cwd()
-    return (folder / Path(value).expanduser()).resolve()
+    try:
+        return (folder_of(value) / Path(value).expanduser()).resolve()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise ValueError(f"this is not a usable path: {error}") from None
 
 
 NodeId = int | str
 Probability = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0)]
-ConfigPath = Annotated[Path, BeforeValidator(_resolve_path)]
+ConfigPath = Annotated[Path, BeforeValidator(resolve_path)]
 
 
 class Settings(BaseModel):

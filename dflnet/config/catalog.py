@@ -1,0 +1,108 @@
+"""The text of `dflnet list`: every kind, with its settings."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+from pydantic.fields import FieldInfo
+
+from dflnet.config.dump import as_plain
+from dflnet.config.experiment import Experiment
+from dflnet.config.reader import read_tree
+from dflnet.config.schema import Shape, is_family, shapes_in
+from dflnet.config.tree import Node, blame
+from dflnet.config.validation import chosen_kind, spelled_out
+from dflnet.errors import InputError, within
+from dflnet.kinds import Kind, Settings
+from dflnet.kinds.spelling import match, printable, suggest
+
+WIDTH = 80
+_COLUMN = 26
+
+
+def families(section: type[Settings] = Experiment) -> dict[str, type[Kind]]:
+    """Each family, by the dotted key under which a config chooses it."""
+    found = {}
+    for key, shape in shapes_in(section).items():
+        for inner in shape.sections:
+            if is_family(inner):
+                found[key] = cast(type[Kind], inner)
+            else:
+                found |= {f"{key}.{rest}": family for rest, family in families(inner).items()}
+    return found
+
+
+def catalog(only: str | None = None, config: Path | None = None) -> list[str]:
+    """The lines for one family or for all, with the user's own kinds that `config` names."""
+    keys = {family.family: key for key, family in families().items()}
+    if only is not None:
+        name = match(only.rpartition(".")[2], keys)
+        if name is None:
+            raise InputError(f'There is no family "{printable(only)}". {suggest(only, keys)}')
+        keys = {name: keys[name]}
+    tree = Node(None) if config is None else read_tree(config)
+    return [line for key in keys.values() for line in _family(key, families()[key], tree)][:-1]
+
+
+def _family(key: str, family: type[Kind], tree: Node) -> Iterator[str]:
+    title = f"{key} (default: {family.default_kind})"
+    yield from (title, "=" * len(title))
+    if family.model_fields:
+        yield "  Every kind takes:"
+        yield from _settings(family, ())
+    yield ""
+    for name in [*family.built_in(), *family.offered()]:
+        try:
+            yield from _kind(name, family.find(name), family)
+        except InputError as error:  # one broken package must not hide the rest
+            yield from (*_row(f"  {name}", f"Cannot be loaded: {str(error).splitlines()[-1]}"), "")
+    node = tree
+    for step in key.split("."):
+        node = node.get(step) or Node(None)
+    with blame(tree), within(key):
+        chosen = chosen_kind(spelled_out(node, family), family) if node.value else family
+    if chosen is not family and ":" in chosen.name_of_kind():
+        yield from _kind(chosen.name_of_kind(), chosen, family)
+
+
+def _kind(name: str, kind: type[Kind], family: type[Kind]) -> Iterator[str]:
+    summary = (kind.__doc__ or "").strip().partition("\n")[0]
+    yield from _wrap(f"{name}: {summary}" if summary else name, "  ", "    ")
+    inherited = [
+        key for key, field in family.model_fields.items() if repr(field) == repr(kind.model_fields[key])
+    ]
+    yield from _settings(kind, tuple(inherited))
+    yield ""
+
+
+def _settings(kind: type[Kind], skipped: tuple[str, ...]) -> Iterator[str]:
+    for (key, shape), field in zip(shapes_in(kind).items(), kind.model_fields.values(), strict=True):
+        if key not in skipped:
+            choices = " | ".join(str(as_plain(choice)) for choice in shape.choices)
+            choices = f"[{choices}]" if len(shape.choices) > 1 else ""
+            yield from _row(f"      {key}{_default(field, shape)}", f"{field.description or ''} {choices}")
+
+
+def _default(field: FieldInfo, shape: Shape) -> str:
+    if field.is_required():
+        return " (required)"
+    if field.default_factory_takes_validated_data:
+        return ""
+    value = as_plain(field.get_default(call_default_factory=True), shape)
+    if value is None:
+        return " (optional)"
+    return f" = {value if isinstance(value, str) else json.dumps(value, default=str).removesuffix('.0')}"
+
+
+def _row(left: str, right: str) -> list[str]:
+    indent = " " * _COLUMN
+    if len(left) > _COLUMN - 2 or not right.strip():
+        return [*_wrap(left, "", indent), *_wrap(right.strip(), indent, indent)]
+    return _wrap(right.strip(), left.ljust(_COLUMN), indent)
+
+
+def _wrap(text: str, first: str, rest: str) -> list[str]:
+    lines = textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent=rest)
+    return [printable(line, WIDTH) for line in lines]

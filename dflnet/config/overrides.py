@@ -1,0 +1,93 @@
+"""Replaces one key of a tree, as `--set` and a sweep do."""
+
+from contextlib import suppress
+
+from dflnet.config.reader import parse_value
+from dflnet.config.schema import ANYTHING, Shape, is_family, rivals, shape_of, shapes_in
+from dflnet.config.tree import MAX_DEPTH, TOO_DEEP, Node, located, split_key
+from dflnet.config.validation import chosen_kind, spelled_out
+from dflnet.errors import InputError
+from dflnet.kinds import Settings
+from dflnet.kinds.spelling import fold, match, printable
+
+
+def parse_override(text: str) -> tuple[str, Node]:
+    """The key and the value of a `--set KEY=VALUE`."""
+    place = f"--set {printable(text)}"
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise located(place, "", "expected KEY=VALUE, as in rounds=40.")
+    return key.strip(), parse_value(value, place)
+
+
+def override(tree: Node, settings: type[Settings], key: str, value: Node) -> Node:
+    """A tree like `tree`, which is meant for `settings`, but with `value` under the dotted `key`.
+
+    Missing sections are created. Another `kind` drops the old kind's settings, and one of two alternatives
+    clears the other. `value` keeps its own place and folder, so it may be a node of another file's tree.
+    """
+    steps = split_key(key)
+    if not 0 < len(steps) <= MAX_DEPTH:
+        raise located(value.place, key, TOO_DEEP if steps else "expected a key, such as adversary.count.")
+    return _set(tree, shape_of(settings), steps, 0, value._replace(overridden=True))
+
+
+def _set(node: Node, shape: Shape, steps: list[str], done: int, value: Node) -> Node:
+    if done == len(steps):
+        return value
+    step = steps[done]
+    if isinstance(node.value, list) and (item := node.get(step)):
+        items = list(node.value)
+        items[int(step)] = _set(item, shape.items, steps, done + 1, value)
+        return node._replace(value=items)
+
+    section = shape.sections[0] if shape.sections else None
+    family = section if section and is_family(section) else None
+    if node.value is None or (not family and isinstance(node.value, str) and fold(node.value) == "none"):
+        if value.value is None:  # clearing a key must not bring an adversary into being
+            return node
+        node = Node({}, value.place if done else node.place)
+    if family:
+        node = spelled_out(node, family)
+    if not isinstance(node.value, dict):
+        raise located(
+            value.place,
+            ".".join(steps),
+            f'{".".join(steps[:done]) or "the config"} has no "{printable(step)}".',
+        )
+    if family and fold(step) == "kind" and done + 1 == len(steps):
+        return _with_kind(node, family, value)
+
+    inner, cleared = shape.items, []
+    if section := (_kind_in(node, family) or family) if family else section:
+        step = match(step, shapes_in(section)) or step
+        inner = shapes_in(section).get(step, ANYTHING)
+        cleared = rivals(section, step) if value.value is not None else []
+        known = {*shapes_in(section), step}
+        entries = {
+            key: child for key, child in node.value.items() if match(key, known) not in (step, *cleared)
+        }
+    else:
+        entries = {key: child for key, child in node.value.items() if str(key) != step}
+    old = node.get(step) or Node(None, value.place)
+    return node._replace(value={**entries, step: _set(old, inner, steps, done + 1, value)})
+
+
+def _kind_in(node: Node, family: type[Settings]) -> type[Settings] | None:
+    with suppress(InputError):  # a later override may mend it; if not, validation reports it
+        return chosen_kind(node, family)
+    return None
+
+
+def _with_kind(node: Node, family: type[Settings], kind: Node) -> Node:
+    new = _kind_in(Node({"kind": kind}), family)
+    entries = {key: child for key, child in node.value.items() if fold(key) != "kind"}
+    if new is _kind_in(node, family):
+        return node._replace(value={"kind": kind, **entries})
+    # The family's own keys stay. So do earlier overrides that the new kind takes, whatever their order.
+    kept = {
+        key: child
+        for key, child in entries.items()
+        if match(key, shapes_in(family)) or (child.overridden and new and match(key, shapes_in(new)))
+    }
+    return Node({"kind": kind, **kept}, kind.place)

@@ -1,0 +1,99 @@
+"""A config before validation: plain values, each with the place where it was written."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from dflnet.errors import InputError, SettingError
+from dflnet.kinds import Kind
+from dflnet.kinds.settings import Written
+from dflnet.kinds.spelling import match, printable
+
+MAX_DEPTH = 32
+MAX_VALUES = 100_000
+TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep."
+TOO_MANY = f"there are more than {MAX_VALUES:,} keys and values."
+
+
+class Bare(Written):
+    """Text that stood in no quotes. Whether `2024` or `no` is text depends on the key that takes it."""
+
+
+class Node(NamedTuple):
+    """A value and its place. Nodes are never changed, so trees can share them."""
+
+    value: Any
+    """A dict of nodes, a list of nodes, None, `Written` text, or any other value from Python."""
+    place: str = ""
+    """Such as `mine.yaml:12` or `--set rounds=40`. A value from Python has none."""
+    overridden: bool = False
+
+    def get(self, key: str) -> "Node | None":
+        """The child under a key, however its case and hyphens were typed, or at a list's index."""
+        if isinstance(self.value, dict):
+            children = {str(name): child for name, child in self.value.items()}
+            name = match(key, children)
+            return None if name is None else children[name]
+        if isinstance(self.value, list) and re.fullmatch(r"[0-9]{1,9}", key):
+            return self.value[int(key)] if int(key) < len(self.value) else None
+        return None
+
+
+def split_key(key: str) -> list[str]:
+    """The steps of `a.b.0.c` or `a.b[0].c`."""
+    return re.findall(r"[^.\[\]]+", key)
+
+
+def located(place: str, key: str, problem: str) -> InputError:
+    """The error that reads `mine.yaml:12: adversary.count: problem`."""
+    return InputError(": ".join(filter(None, [place, printable(key, 200), problem])))
+
+
+@contextmanager
+def blame(tree: Node) -> Iterator[None]:
+    """Give a `SettingError` the place of its key in `tree`, or of the nearest key around it."""
+    try:
+        yield
+    except SettingError as error:
+        node = tree
+        for step in split_key(error.key):
+            if (child := node.get(step)) is None:
+                break
+            node = child
+        raise located(node.place, error.key, error.problem) from None
+
+
+def tree_of(source: Any) -> Node:
+    """The tree of Python values: mappings, sequences, scalars, NumPy values and settings objects."""
+    count = 0
+
+    def convert(value: Any, depth: int) -> Node:
+        nonlocal count
+        count += 1
+        if depth > MAX_DEPTH or count > MAX_VALUES:
+            raise InputError(f"In the config, {TOO_DEEP if depth > MAX_DEPTH else TOO_MANY}")
+        if isinstance(value, BaseModel):
+            value = _given_to(value)
+        value = _without_numpy(value)
+        if isinstance(value, Mapping):
+            return Node({_without_numpy(key): convert(item, depth + 1) for key, item in value.items()})
+        if isinstance(value, list | tuple | range):
+            return Node([convert(item, depth + 1) for item in value])
+        return Node(value)
+
+    return convert(source, 0)
+
+
+def _without_numpy(value: Any) -> Any:
+    return value.tolist() if type(value).__module__ == "numpy" else value
+
+
+def _given_to(settings: BaseModel) -> dict[str, Any]:
+    fields = type(settings).model_fields
+    given = {
+        fields[name].alias or name: value for name, value in settings if name in settings.model_fields_set
+    }
+    return {"kind": type(settings), **given} if isinstance(settings, Kind) else given
