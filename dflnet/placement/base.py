@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import wraps
+from typing import ClassVar, Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import Field
@@ -12,8 +15,13 @@ from pydantic import Field
 from dflnet.deferred import nx
 from dflnet.kinds import Kind, NodeId, Seed
 
+MAX_HORIZON = 100_000
 
-@dataclass(frozen=True)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
 class Site:
     """The network as the attacker sees it, before any failure."""
 
@@ -25,6 +33,20 @@ class Site:
     """`metropolis` or `uniform`: the weights with which nodes average."""
     horizon: int
     """The number of attacked rounds."""
+
+
+def per_site(work: Callable[Concatenate[Site, P], T]) -> Callable[Concatenate[Site, P], T]:
+    """Keep the results for as long as the site lives, so that an audit's many draws share them."""
+    results: WeakKeyDictionary[Site, dict[tuple, T]] = WeakKeyDictionary()
+
+    @wraps(work)
+    def remembered(site: Site, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        known, key = results.setdefault(site, {}), (*args, *kwargs.items())
+        if key not in known:
+            known[key] = work(site, *args, **kwargs)
+        return known[key]
+
+    return remembered
 
 
 class Placement(Kind):
@@ -43,3 +65,11 @@ class Placement(Kind):
     @abstractmethod
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
         """`count` distinct nodes of `site.graph`."""
+
+
+class Planner(Placement):
+    """A strategy that looks a number of rounds ahead."""
+
+    horizon: int | None = Field(
+        None, ge=1, le=MAX_HORIZON, description="rounds to look ahead; by default, all attacked rounds"
+    )

@@ -24,7 +24,7 @@ class Degree(Placement):
     kind = "degree"
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
-        return highest(degrees(adjacency(site.graph)), count)
+        return highest(degrees(adjacency(site)), count)
 
 
 class Adjacent(Placement):
@@ -33,7 +33,7 @@ class Adjacent(Placement):
     kind = "adjacent"
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
-        arcs = adjacency(site.graph)
+        arcs = adjacency(site)
         nearest = breadth_first(arcs, int(rng.integers(len(site.graph))))
         # Nodes out of reach are all equally far, so they follow in node order.
         beyond = np.setdiff1d(np.arange(len(site.graph)), nearest)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dflnet.deferred import scipy
-from dflnet.placement.base import Placement, Site
+from dflnet.placement.base import Placement, Site, per_site
 from dflnet.placement.structure import adjacency
 from dflnet.placement.ties import TOLERANCE, highest
 
@@ -18,11 +18,13 @@ class Eigenvector(Placement):
     kind = "eigenvector"
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
-        return highest(eigenvector_centrality(adjacency(site.graph)), count)
+        return highest(eigenvector_centrality(site), count)
 
 
-def eigenvector_centrality(arcs: scipy.sparse.csr_array) -> np.ndarray:
+@per_site
+def eigenvector_centrality(site: Site) -> np.ndarray:
     """A non-negative x with A x = λ x for the largest λ, scaled to a maximum of 1. Zero if A is."""
+    arcs = adjacency(site)
     _, labels = scipy.sparse.csgraph.connected_components(arcs, connection="strong")
     radius, centrality = np.zeros(len(labels)), np.zeros(len(labels))
     for label in np.flatnonzero(np.bincount(labels) > 1):

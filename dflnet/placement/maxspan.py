@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import heapq
 import math
-from functools import cache
 
 import numpy as np
 from pydantic import Field
 
-from dflnet.deferred import scipy
-from dflnet.placement.base import Placement, Site
+from dflnet.placement.base import Placement, Site, per_site
 from dflnet.placement.eigenvector import eigenvector_centrality
 from dflnet.placement.structure import adjacency, breadth_first, clustering, degrees
 from dflnet.placement.ties import TOLERANCE, first_best
@@ -22,7 +20,7 @@ class Maxspan(Placement):
     kind = "maxspan"
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
-        return _spread(adjacency(site.graph), count, rng)
+        return _spread(site, count, rng)
 
 
 class HoppingMaxspan(Placement):
@@ -36,9 +34,8 @@ class HoppingMaxspan(Placement):
     decay: float = Field(4, ge=0.001, description="λ: how fast the hop probability falls with each hop")
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
-        arcs = adjacency(site.graph)
-        chosen = _spread(arcs, count, rng)
-        centrality, eagerness = eigenvector_centrality(arcs), self.first_hop_probability(arcs)
+        chosen = _spread(site, count, rng)
+        centrality, eagerness = eigenvector_centrality(site), self.first_hop_probability(site)
         fading = math.exp(-self.decay / math.log(len(site.graph)))
         for adversary in range(count):
             hops = 0
@@ -51,9 +48,9 @@ class HoppingMaxspan(Placement):
                 hops += 1
         return chosen
 
-    def first_hop_probability(self, arcs: scipy.sparse.csr_array) -> np.ndarray:
+    def first_hop_probability(self, site: Site) -> np.ndarray:
         # 1 / (1 + exp(α₀ (c + α₁)(v + α₂))), with c the clustering and v the degree variance, both scaled
-        coefficient, degree = clustering(arcs), degrees(arcs)
+        coefficient, degree = clustering(site), degrees(adjacency(site))
         c, v = _scaled(coefficient, coefficient), _scaled(degree.var(), degree)
         return np.exp(-np.logaddexp(0, self.alpha[0] * (c + self.alpha[1]) * (v + self.alpha[2])))
 
@@ -62,26 +59,27 @@ def _scaled(value: np.ndarray, among: np.ndarray) -> np.ndarray:
     return (value - among.min()) / np.ptp(among) if np.ptp(among) else np.zeros_like(value)
 
 
-def _spread(arcs: scipy.sparse.csr_array, count: int, rng: np.random.Generator) -> list[int]:
-    size = arcs.shape[0]
+@per_site
+def _region(site: Site, node: int, area: int) -> int:
+    """The first `area` nodes that `node` reaches, as a set of bits."""
+    inside = np.zeros(len(site.graph), dtype=bool)
+    inside[breadth_first(adjacency(site), node)[:area]] = True
+    return int.from_bytes(np.packbits(inside).tobytes())
 
-    @cache
-    def region(node: int) -> int:
-        """The first ⌊n/m⌋ nodes that `node` reaches, as a set of bits."""
-        inside = np.zeros(size, dtype=bool)
-        inside[breadth_first(arcs, node)[: size // count]] = True
-        return int.from_bytes(np.packbits(inside).tobytes())
 
+def _spread(site: Site, count: int, rng: np.random.Generator) -> list[int]:
+    size = len(site.graph)
     chosen = [int(rng.integers(size))]
-    covered = region(chosen[0])
+    covered = _region(site, chosen[0], size // count)
     # An overlap never shrinks, so a node needs another look only when its last one is the least.
     queue = [(0, node) for node in range(size) if node != chosen[0]]
     while len(chosen) < count:
         known, node = heapq.heappop(queue)
-        overlap = (region(node) & covered).bit_count()
+        region = _region(site, node, size // count)
+        overlap = (region & covered).bit_count()
         if overlap > known:
             heapq.heappush(queue, (overlap, node))
         else:
             chosen.append(node)
-            covered |= region(node)
+            covered |= region
     return chosen

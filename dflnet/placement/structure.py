@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dflnet.deferred import nx, scipy
+from dflnet.deferred import scipy
+from dflnet.placement.base import Site, per_site
 
 BLOCK_CELLS = 1 << 18
 """Numbers in one block of columns: 2 MiB, so that a pass over it stays in the processor's cache."""
 
 
-def adjacency(graph: nx.Graph) -> scipy.sparse.csr_array:
+@per_site
+def adjacency(site: Site) -> scipy.sparse.csr_array:
     """A[i, j] = 1 where i sends to j. Each row lists its neighbours in node order."""
-    rows = [sorted(graph[node]) for node in range(len(graph))]
+    rows = [sorted(site.graph[node]) for node in range(len(site.graph))]
     starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     ends = np.fromiter((end for row in rows for end in row), np.int32, starts[-1])
     return scipy.sparse.csr_array((np.ones(len(ends)), ends, starts), shape=(len(rows), len(rows)))
@@ -36,9 +38,11 @@ def breadth_first(arcs: scipy.sparse.csr_array, start: int) -> np.ndarray:
     return scipy.sparse.csgraph.breadth_first_order(arcs, start, return_predecessors=False)
 
 
-def clustering(arcs: scipy.sparse.csr_array) -> np.ndarray:
+@per_site
+def clustering(site: Site) -> np.ndarray:
     """The share of possible triangles through each node that exist, in any direction, as in NetworkX."""
     # With S = A + Aᵀ and d the degree:  c = diag(S³) / (2 (d (d − 1) − 2 diag(A²)))
+    arcs = adjacency(site)
     both = (arcs + arcs.T).tocsr()
     closed = np.concatenate(
         [(both[group] @ both).multiply(both[group]).sum(axis=1) for group in blocks(both.shape[0])]
