@@ -17,6 +17,8 @@ def parse_override(text: str) -> tuple[str, Node]:
     key, equals, value = text.partition("=")
     if not equals:
         raise located(place, "", "expected KEY=VALUE, as in rounds=40.")
+    if not value.strip():  # most likely a shell variable that was not set
+        raise located(place, "", "expected a value after =. To go back to the default, write null.")
     return key.strip(), parse_value(value, place)
 
 

@@ -76,7 +76,7 @@ class _Reader:
     def _node(self, event: Any, depth: int) -> Node:
         place = self._place(event.start_mark.line)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, place, depth)
+            return self._alias(str(event.anchor), place, depth)
         if event.tag and event.tag not in (*_TEXT_TAGS, *_OTHER_TAGS):
             raise located(place, "", f'the tag "{printable(event.tag)}" is not read. Put text in quotes.')
         values, letters, deepest = self.values, self.letters, self.deepest
@@ -135,7 +135,8 @@ class _Reader:
                 first = entries[key.value].place
                 raise located(key.place, key.value, f"this key is repeated; it is also at {first}. Keep one.")
             entries[key.value] = node._replace(place=key.place)
-        if merged := entries.pop("<<", None):
+        if any(key == "<<" and isinstance(key, Bare) for key in entries):
+            merged = entries.pop("<<")
             for other in merged.value if isinstance(merged.value, list) else [merged]:
                 if not isinstance(other.value, dict):
                     raise located(merged.place, "<<", "expected a section to merge, such as *defaults.")
@@ -150,6 +151,8 @@ class _Reader:
         found, began = min(found, len(lines) - 1), min(began, len(lines) - 1)
         if lines[found].lstrip(b" ").startswith(b"\t"):
             return located(self._place(found), "", "this line is indented with a tab. Use spaces.")
+        if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and has a limit of its own
+            return located(self._place(found), "", TOO_DEEP)
         if "simple key" in (error.context or ""):
             return located(self._place(began), "", "expected `key: value`, with a space after the colon.")
         problem = f"this is not valid YAML: {error.problem}"

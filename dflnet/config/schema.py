@@ -36,7 +36,8 @@ ANYTHING = Shape()
 def shape_of(annotation: Any) -> Shape:
     types: list[type] = []
     choices: list[Any] = []
-    item_type = key_type = Any
+    item_type: Any = Any
+    key_type: Any = Any
     for member in _members(annotation):
         origin, arguments = get_origin(member) or member, get_args(member)
         if origin is Any:

@@ -58,12 +58,16 @@ def blame(tree: Node) -> Iterator[None]:
     try:
         yield
     except SettingError as error:
-        node = tree
-        for step in split_key(error.key):
-            if (child := node.get(step)) is None:
-                break
-            node = child
-        raise located(node.place, error.key, error.problem) from None
+        raise located(_nearest(tree, split_key(error.key)).place, error.key, error.problem) from None
+
+
+def _nearest(node: Node, steps: list[str]) -> Node:
+    if not steps:
+        return node
+    if whole := node.get(".".join(steps)):  # a key may itself hold dots
+        return whole
+    child = node.get(steps[0])
+    return _nearest(child, steps[1:]) if child else node
 
 
 def tree_of(source: Any) -> Node:

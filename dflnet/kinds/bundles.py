@@ -32,7 +32,7 @@ def register(sources: Sources, folder: Path | None = None) -> str:
         # Code that looks around its own file is not the same code in another folder.
         if any("__file__" in source for source in sources.values()):
             package += f"_in_{_digest(folder)}"
-        _folders.setdefault(package, folder)
+        _folders[package] = folder
     if _FINDER not in sys.meta_path:
         sys.meta_path.append(_FINDER)
     return package

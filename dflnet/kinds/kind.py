@@ -82,6 +82,8 @@ class Kind(Settings):
             raise InputError(f"{name} must be a subclass of {cls.__module__}.{cls.__name__}.")
         if inspect.isabstract(found):
             raise InputError(f"{name} must define {', '.join(sorted(found.__abstractmethods__))}.")
+        if "kind" in found.model_fields:
+            raise InputError(f"{name} has a setting called kind. Remove it: the config names the class.")
         return found
 
     @model_validator(mode="wrap")
