@@ -1,0 +1,179 @@
+"""Edge lists and adjacency lists."""
+
+import re
+from collections import Counter
+from itertools import chain
+
+from dflnet.errors import InputError
+from dflnet.topology.files.columns import Header, known_header, unknown_header
+from dflnet.topology.files.listing import BadLine, Listing, quote
+from dflnet.topology.files.preamble import Entry, declared_nodes, drop_titles
+from dflnet.topology.files.table import NUMBER, WHOLE_NUMBER, Row, Table
+from dflnet.topology.limits import MAX_NODES, check_size
+
+USUAL_HEADERS = (["source", "target"], ["from", "to"])
+ARROWS = {"-", "--", "->", "-->", "<-", "<->", "=>", "→", "–", ":"}
+# As in SNAP's "# Directed graph: …" and KONECT's "% asym".
+SAYS_UNDIRECTED = re.compile(r"(?i)\b(un|non-?|not )directed\b|\bdirected\W+(false|no|0)\b|^%\s*sym\b")
+SAYS_DIRECTED = re.compile(
+    r"(?i)^\W*directed\b|\bdirected (graph|network|edge|link)|\W directed$|^%\s*asym\b"
+)
+
+
+def read_edge_list(table: Table, header: bool | None, certain: bool) -> Listing:
+    """`header` is the user's word on the first row, and `certain` that this is an edge list."""
+    columns = _columns(table, header)
+    entries, uses = _entries(table, columns)
+    listing = Listing(directed=_declared_direction(table))
+    if columns and header is None and _header_is_a_link(table, columns, uses):
+        columns = None
+        entries, uses = _entries(table, None)
+    if header is not False:
+        entries, declared = declared_nodes(entries, listing.remarks) if not columns else (entries, [])
+        listing.nodes = {name: {} for name in declared}
+        entries, title = drop_titles(table, entries, uses, bool(columns), listing.remarks)
+        if title and not columns and (found := unknown_header(title))[2:] != (0, 1):
+            columns, entries = found, _entries(table, found)[0]
+    _check_entries(table, entries)
+    rows = [row for row in table.head if entries and entries[0].line <= row.line <= entries[-1].line]
+    if not certain and not columns:
+        _check_extra_cells(table, rows, uses)
+
+    links = _without_decimal_points([(entry.sender, entry.receiver) for entry in entries])
+    for link, entry in zip(links, entries, strict=True):
+        (listing.two_way_links if entry.directed is False else listing.links).append(link)
+    if any(entry.directed for entry in entries):
+        listing.directed = True
+    if table.has_attributes or any(len(row.cells) > 2 + (entries[0].directed is not None) for row in rows):
+        listing.remarks.append("dropped the weights and other columns")
+    listing.add_nodes_of_links()
+    return listing
+
+
+def read_adjacency_list(table: Table) -> Listing:
+    listing = Listing(directed=_declared_direction(table))
+    for row in table.rows():
+        sender, *receivers = filter(None, row.cells)
+        sender = sender.removesuffix(":")
+        listing.nodes.update({name: {} for name in (sender, *receivers)})
+        listing.links += [(sender, receiver) for receiver in receivers]
+        check_size(len(listing.nodes), len(listing.links))
+    listing.add_nodes_of_links()
+    return listing
+
+
+def _columns(table: Table, header: bool | None) -> Header | None:
+    if header is False:
+        return None
+    if known := known_header(table):
+        return known
+    first = next((row for row in table.head if len(row.cells) > 1), table.head[0])
+    unnamed_index = not first.cells[0] and len(first.cells) > 2  # as pandas writes it
+    return unknown_header(first) if header or unnamed_index else None
+
+
+def _entries(table: Table, columns: Header | None) -> tuple[list[Entry], Counter[str]]:
+    """The rows below the header, and in how many of them each name stands."""
+    line, names, sender, receiver = columns or Header(0, [], 0, 1)
+    kind = names.index("type") if "type" in names else None  # Gephi's column
+    header = next((row.cells for row in table.head if row.line == line), None)
+    entries, uses = [], Counter[str]()
+    for row in table.rows():
+        if row.line <= line or row.cells == header:
+            continue
+        directed = (
+            None if kind is None else {"directed": True, "undirected": False}.get(row.cell(kind).lower())
+        )
+        entry = Entry(row.line, row.cell(sender), row.cell(receiver), directed)
+        entries.append(entry)
+        uses[entry.sender] += 1
+        uses[entry.receiver] += entry.receiver != entry.sender
+        if len(uses) > 2 * MAX_NODES or len(entries) % 10_000 == 0:
+            check_size(nodes=len(uses) - 2 * len(table.head))  # titles are no nodes
+    return entries, uses
+
+
+def _header_is_a_link(table: Table, columns: Header, uses: Counter[str]) -> bool:
+    """Nodes may be called node1 and node2, or start and end. Then they turn up in other rows too."""
+    row = next((row for row in table.head if row.line == columns.line), None)
+    if row is None or not row.cells[0]:
+        return False
+    above = [other.cells[:2] for other in table.head if other.line < row.line and len(other.cells) > 1]
+    ends = [columns.names[columns.sender], columns.names[columns.receiver]]
+    could_be = {columns.sender, columns.receiver} == {0, 1} and ends not in USUAL_HEADERS
+    if could_be and any(name in uses or name in chain(*above) for name in row.cells[:2]):
+        return True
+    if any(sender in uses for sender, _ in above):
+        raise BadLine(row.line, "this row looks like a header, but links stand above it. Move it to the top.")
+    return False
+
+
+def _declared_direction(table: Table) -> bool | None:
+    for comment in table.comments.values():
+        if SAYS_UNDIRECTED.search(comment):
+            return False
+        if SAYS_DIRECTED.search(comment):
+            return True
+    return None
+
+
+def _check_entries(table: Table, entries: list[Entry]) -> None:
+    commented = {table.split(comment)[0]: line for line, comment in table.comments.items()}
+    for line, sender, receiver, _ in entries:
+        if not sender or not receiver:
+            found = f"only {quote(sender or receiver)}" if sender or receiver else "none"
+            raise BadLine(
+                line,
+                f"a link needs two nodes, and this row names {found}. Mend the row or put # before it. "
+                "To list a node that has no links, link it to itself.",
+            )
+        if receiver in ARROWS:
+            raise BadLine(
+                line, f"{quote(receiver)} is no node. Put only a comma, tab or space between the two."
+            )
+        if receiver in commented and len(receiver) > 1:
+            raise BadLine(
+                commented[receiver], f"node {quote(receiver)} starts like a comment. Put it in quotes."
+            )
+
+
+def _check_extra_cells(table: Table, rows: list[Row], uses: Counter[str]) -> None:
+    """With no header, cells beyond the second may be more neighbours, or the rest of a name with spaces."""
+    extras = [(row, cell) for row in rows for cell in row.cells[2:] if cell]
+    if not extras:
+        return
+    ragged = len({row.width for row in rows}) > 1
+    listed = {row.cells[0]: row.cells[1:] for row in rows}
+    mutual = len(listed) == len(rows) and all(
+        name in listed.get(other, [name]) for name, others in listed.items() for other in others
+    )
+    if (ragged or mutual) and all(cell in uses for _, cell in extras):
+        raise BadLine(
+            extras[0][0].line,
+            "the cells after the second may be further neighbours, or weights, or parts of names. "
+            "Set format to adjacency_list or edge_list, or add the header source,target.",
+        )
+    if table.separator != " ":
+        return
+    for row, cell in extras:
+        numbered = all(map(NUMBER.fullmatch, row.cells[:2]))
+        if not numbered and not NUMBER.fullmatch(cell) and (ragged or cell in uses):
+            raise BadLine(
+                row.line,
+                f"cannot tell where the names end in {quote(' '.join(row.cells))}. Separate them with commas "
+                "or tabs, or put them in quotes. If each name is one word, set format to edge_list.",
+            )
+
+
+def _without_decimal_points(links: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """NumPy and pandas write node 1 as 1.0 or 1.000e+00 when it shares an array with weights."""
+    names = {name for link in links for name in link}
+    pointed = {name for name in names if "." in name}
+    if not pointed or not all(map(WHOLE_NUMBER.fullmatch, names)):
+        return links
+    if any(not float(name).is_integer() or abs(float(name)) > 2**53 for name in pointed):
+        raise InputError(
+            "some node ids are fractions, or were rounded on export. Save them as whole numbers."
+        )
+    whole = {name: str(int(float(name))) for name in pointed}
+    return [(whole.get(sender, sender), whole.get(receiver, receiver)) for sender, receiver in links]

@@ -1,0 +1,71 @@
+"""GML, through NetworkX's reader."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+
+import numpy as np
+
+from dflnet.deferred import nx
+from dflnet.errors import InputError
+from dflnet.topology.files.listing import WEIGHT_NAMES, BadLine, Listing, is_text, quote
+from dflnet.topology.limits import MAX_NESTING, MAX_NODES, check_limit, check_size
+
+OPENING = r"(?m)^[ \t]*graph\s*\["
+
+
+def read_gml(text: str) -> Listing:
+    _check_limits(text)
+    graph = _parse(text)
+    names = {node: str(node) for node in graph}
+    listing = Listing(directed=graph.is_directed())
+    if _written_by_networkx(text, graph):
+        labels = {node: str(label) for node, label in graph.nodes(data="label")}
+        if labels != names:
+            listing.remarks.append("named the nodes by their labels")
+        names = labels
+    for node, attributes in graph.nodes(data=True):
+        if not is_text(names[node]):
+            raise InputError(f"node {quote(names[node])} has a broken character in its name.")
+        listing.add_node(names[node], attributes)
+    for sender, receiver, attributes in graph.edges(data=True):
+        listing.links.append((names[sender], names[receiver]))
+        listing.weighted |= not WEIGHT_NAMES.isdisjoint(attributes)
+    return listing
+
+
+def _check_limits(text: str) -> None:
+    """Ahead of NetworkX, which takes a second for each megabyte or two."""
+    check_size(nodes=sum(1 for _ in islice(re.finditer(r"node\s*\[", text), MAX_NODES + 1)))
+    brackets = np.frombuffer(text.encode().translate(None, bytes(set(range(256)) - set(b'[]"'))), np.uint8)
+    in_string = np.logical_xor.accumulate(brackets == ord('"'))
+    steps = ((brackets == ord("[")).astype(np.int8) - (brackets == ord("]"))) * ~in_string
+    check_limit(int(steps.cumsum(dtype=np.int32).max(initial=0)), MAX_NESTING, "levels of nesting")
+
+
+def _parse(text: str) -> nx.Graph:
+    # Many files have parallel edges and do not declare it, and NetworkX would refuse them.
+    declared = re.sub(r"(?m)^([^#\n]*?\bgraph\s*\[)", r"\1 multigraph 1 ", text, count=1)
+    try:
+        return nx.parse_gml([line.rstrip() or " " for line in declared.split("\n")], label=None)
+    except nx.NetworkXError as error:
+        problem = str(error).partition("\n")[0]
+        if place := re.search(r" at \((\d+), \d+\)$", problem):
+            raise BadLine(int(place[1]), f"broken GML: {quote(problem[: place.start()])}.") from None
+        raise InputError(f"broken GML: {quote(problem)}.") from None
+    except (AttributeError, TypeError, ValueError, OverflowError, RecursionError):
+        raise InputError(
+            "broken GML: each node needs one id and each edge one source and one target, as in node [ id 0 ]."
+        ) from None
+
+
+def _written_by_networkx(text: str, graph: nx.Graph) -> bool:
+    """Its writer counts ids from 0 and puts the real ones in `label`. Other tools sign their files."""
+    labels = [label for _, label in graph.nodes(data="label")]
+    return (
+        list(graph) == list(range(len(graph)))
+        and all(isinstance(label, str | int) for label in labels)
+        and len(set(map(str, labels))) == len(labels)
+        and not re.search(r'Creator\s+"', text)
+    )

@@ -1,0 +1,105 @@
+"""Adjacency matrices. A value other than 0 in row i and column j means that i sends to j."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from dflnet.errors import InputError
+from dflnet.topology.files.listing import BadLine, Listing, quote
+from dflnet.topology.files.matrix_layout import Layout, value_of
+from dflnet.topology.files.table import Row, Table
+from dflnet.topology.limits import check_size
+
+# What a cell holds, in one byte.
+ZERO, BLANK, BAD, ONE, WEIGHT = range(5)
+
+
+def read_matrix(table: Table, layout: Layout) -> Listing:
+    rows, codes = _read_cells(table, layout)
+    names = layout.column_labels or [str(node) for node in range(layout.size)]
+    if layout.has_row_labels:
+        labels = [row.cells[0] for row in rows]
+        if layout.column_labels:
+            codes = codes[:, _column_order(rows, names)]
+        names = labels
+
+    off_diagonal = ~np.eye(layout.size, dtype=bool)
+    blank = codes == BLANK
+    half_given = any(blank[half(off_diagonal)].all() for half in (np.tril, np.triu))
+    unclear = codes == BAD
+    if not half_given and (codes[off_diagonal] == ZERO).any():
+        unclear |= blank
+    for row, column in np.argwhere(unclear & off_diagonal)[:1]:
+        found = "is empty" if blank[row, column] else "is not a number"
+        raise BadLine(
+            rows[row].line,
+            f"the cell for node {quote(names[column])} {found}. Write 1 for a link, 0 for none.",
+        )
+
+    listing = from_entries(names, *np.nonzero(codes >= ONE), half_given=half_given)
+    listing.weighted = bool((codes[off_diagonal] == WEIGHT).any())
+    return listing
+
+
+def from_entries(
+    names: list[str], senders: np.ndarray, receivers: np.ndarray, half_given: bool = False
+) -> Listing:
+    """The graph of a matrix: directed only if some entry has no mirror image."""
+    listing = Listing(directed=False)
+    for name in names:
+        listing.add_node(name)
+    if not half_given:
+        senders, receivers = senders.astype(np.int64), receivers.astype(np.int64)
+        one_way = int((~np.isin(senders * len(names) + receivers, receivers * len(names) + senders)).sum())
+        if one_way:
+            listing.directed = True
+            listing.remarks.append(f"the matrix is not symmetric: {one_way:,} of its links go one way only")
+        else:
+            senders, receivers = senders[senders <= receivers], receivers[senders <= receivers]
+    listing.links = [(names[i], names[j]) for i, j in zip(senders.tolist(), receivers.tolist(), strict=True)]
+    return listing
+
+
+def _read_cells(table: Table, layout: Layout) -> tuple[list[Row], np.ndarray]:
+    """Each row with only its first cell, and the code of every cell."""
+    rows, codes, links = [], bytearray(), 0
+    for row in table.rows():
+        if row.line < layout.first_line:
+            continue
+        cells = row.cells[layout.has_row_labels :]
+        if len(cells) > layout.size or len(rows) == layout.size:
+            raise BadLine(
+                row.line,
+                f"this row does not fit a matrix of {layout.size} nodes, with as many rows as columns. "
+                "Remove totals and notes. If the file lists links, set format to edge_list.",
+            )
+        coded = bytes(map(_code, cells)).ljust(layout.size, bytes([BLANK]))
+        links += coded.count(ONE) + coded.count(WEIGHT)
+        check_size(links=links)
+        codes += coded
+        rows.append(row._replace(cells=row.cells[:1]))
+    if len(rows) < layout.size:
+        raise InputError(
+            f"the matrix has {layout.size} columns but only {len(rows)} rows. "
+            "If the file lists links, set format to edge_list."
+        )
+    return rows, np.frombuffer(codes, np.uint8).reshape(layout.size, layout.size)
+
+
+@lru_cache(maxsize=1024)
+def _code(cell: str) -> int:
+    if not cell:
+        return BLANK
+    value = value_of(cell)
+    return BAD if value is None else {0.0: ZERO, 1.0: ONE}.get(value, WEIGHT)
+
+
+def _column_order(rows: list[Row], column_labels: list[str]) -> list[int]:
+    """The column of each row's node: a spreadsheet's rows may have been sorted."""
+    columns = {label: column for column, label in enumerate(column_labels)}
+    for row in rows:
+        if row.cells[0] not in columns:
+            raise BadLine(
+                row.line, f"no column is called {quote(row.cells[0])}. Label rows and columns alike."
+            )
+    return [columns[row.cells[0]] for row in rows]
