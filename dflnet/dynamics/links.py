@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
 
 from dflnet.deferred import nx
-from dflnet.kinds import NodeId, Settings
+from dflnet.dynamics.named import NamedLink, find_links
+from dflnet.dynamics.state import Arc
+from dflnet.errors import InputError, SettingError, within
+from dflnet.kinds import NodeId, Probability, Seed, Settings
+from dflnet.streams import stream_seed
+from dflnet.topology.indexed import find_nodes
+
+# The bounds keep every sum of emulated times finite.
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
+BytesPerSecond = Annotated[float, Field(ge=1e-3)]
+
+# In floating point 0.1 + 0.2 exceeds 0.3, yet a message that arrives on the deadline is in time.
+ROUNDING = 1 + 1e-12
 
 
 @dataclass(frozen=True)
@@ -16,18 +31,127 @@ class Passage:
     """When, from the start of the exchange, the receiver stops waiting for this message."""
 
 
+@dataclass(frozen=True)
+class Conditions:
+    """Those of one arc."""
+
+    loss: float
+    latency: float
+    jitter: float
+    bandwidth: float
+
+
+@dataclass(frozen=True)
 class LinkModel:
-    """Plain, picklable data that every node gets."""
+    """Plain, picklable data that every node gets. The exchanges of a round count from 0."""
+
+    seed: int
+    usual: Conditions
+    overrides: dict[Arc, Conditions]
+    compute: float
+    slow_nodes: dict[int, float]
+    deadline: float
+    """Infinite if there is none."""
 
     def ready(self, node: int, exchange: int) -> float:
         """When, from the start of the exchange, this node has finished computing (capped by the deadline)."""
-        raise NotImplementedError
+        return min(self._work(node, exchange), self.deadline)
 
     def passage(self, sender: int, receiver: int, round: int, exchange: int, size: int) -> Passage:
         """What becomes of one message of `size` bytes. A pure function of the seed and its arguments."""
-        raise NotImplementedError
+        link = self.overrides.get((sender, receiver), self.usual)
+        # arrival = work + size / bandwidth + latency + U(0, jitter)
+        arrival = self._work(sender, exchange) + size / link.bandwidth + link.latency
+        if link.loss or link.jitter:
+            high, low = divmod(stream_seed(self.seed, "links", sender, receiver, round, exchange), 2**31)
+            arrival += link.jitter * low / 2**31
+            if high / 2**32 < link.loss:
+                return Passage("lost", arrival if self.deadline == math.inf else self.deadline)
+        if arrival > self.deadline * ROUNDING:
+            return Passage("late", self.deadline)
+        return Passage("delivered", min(arrival, self.deadline))
+
+    def _work(self, node: int, exchange: int) -> float:
+        return self.slow_nodes.get(node, self.compute) if exchange == 0 else 0.0
+
+
+class SlowNodes(Settings):
+    """Nodes whose work takes another time than `compute`."""
+
+    alternatives = ((("factor",), ("seconds",)),)
+
+    nodes: list[NodeId] = Field(min_length=1)
+    factor: float | None = Field(None, gt=0, le=1e9, description="times `compute`")
+    seconds: Seconds | None = Field(None, description="in place of `compute`")
+
+    @model_validator(mode="after")
+    def _says_how_slow(self) -> Self:
+        if self.factor is None and self.seconds is None:
+            raise SettingError("", "say how slow these nodes are, with factor or seconds.")
+        return self
+
+
+class Override(Settings):
+    """Other conditions for named links. What is left out stays as it is."""
+
+    links: list[NamedLink] = Field(min_length=1, description="each as [a, b]")
+    one_way: bool = Field(False, description="only from a to b, as is always so in a directed graph")
+    loss: Probability | None = None
+    latency: Seconds | None = None
+    jitter: Seconds | None = None
+    bandwidth: BytesPerSecond | None = None
 
 
 class Links(Settings):
+    """Loss and delay. They run on an emulated clock, so they repeat exactly and cost no real waiting."""
+
+    loss: Probability = Field(0.0, description="that a message is lost")
+    latency: Seconds = Field(0.0, description="seconds that every message takes")
+    jitter: Seconds = Field(0.0, description="up to this many seconds more, drawn uniformly")
+    bandwidth: BytesPerSecond | None = Field(
+        None, description="bytes a second on each arc (10 Mbit/s is 1250000); unlimited by default"
+    )
+    compute: Seconds = Field(0.0, description="seconds of a node's work before a round's first exchange")
+    slow_nodes: list[SlowNodes] = Field([], description="nodes whose work takes longer")
+    deadline: float | None = Field(
+        None, gt=0, le=1e9, description="seconds into an exchange after which a message is late"
+    )
+    overrides: list[Override] = Field([], description="other conditions for named links")
+    seed: Seed | None = Field(None, description="pins losses and jitter, whatever the run's seed")
+
     def resolve(self, graph: nx.Graph, ids: list[NodeId], seed: int) -> LinkModel:
-        raise NotImplementedError
+        """`seed` is the run's; the section's own takes its place if it is set."""
+        usual = Conditions(self.loss, self.latency, self.jitter, self.bandwidth or math.inf)
+        return LinkModel(
+            seed if self.seed is None else self.seed,
+            usual,
+            self._conditions_by_arc(graph, ids, usual),
+            self.compute,
+            self._work_by_node(ids),
+            self.deadline or math.inf,
+        )
+
+    def _conditions_by_arc(
+        self, graph: nx.Graph, ids: list[NodeId], usual: Conditions
+    ) -> dict[Arc, Conditions]:
+        conditions: dict[Arc, Conditions] = {}
+        for index, override in enumerate(self.overrides):
+            with within(f"overrides.{index}.links"):
+                arcs = find_links(graph, ids, override.links)
+            if not (override.one_way or graph.is_directed()):
+                arcs += [(receiver, sender) for sender, receiver in arcs]
+            given = {key: value for key, value in override if key in vars(usual) and value is not None}
+            for arc in arcs:
+                conditions[arc] = replace(conditions.get(arc, usual), **given)
+        return conditions
+
+    def _work_by_node(self, ids: list[NodeId]) -> dict[int, float]:
+        work: dict[int, float] = {}
+        for index, slow in enumerate(self.slow_nodes):
+            with within(f"slow_nodes.{index}.factor"):
+                if slow.factor and not self.compute:
+                    raise InputError("it multiplies compute, which is 0. Set links.compute, or give seconds.")
+            with within(f"slow_nodes.{index}.nodes"):
+                nodes = find_nodes(ids, slow.nodes)
+            work |= dict.fromkeys(nodes, slow.factor * self.compute if slow.factor else slow.seconds or 0.0)
+        return work
