@@ -54,6 +54,8 @@ class Placement(Kind):
 
     family: ClassVar[str] = "placement"
     default_kind: ClassVar[str] = "random"
+    drawn: ClassVar[bool] = False
+    """Whether the choice changes with the seed, so that an audit averages over many."""
 
     seed: Seed | None = Field(None, description="pins the choice, whatever the run's seed")
 

@@ -13,6 +13,7 @@ class Random(Placement):
     """Nodes drawn uniformly at random."""
 
     kind = "random"
+    drawn = True
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
         return rng.permutation(len(site.graph))[:count].tolist()
@@ -31,6 +32,7 @@ class Adjacent(Placement):
     """A random node and its nearest neighbours: the weak baseline that spreading out should beat."""
 
     kind = "adjacent"
+    drawn = True
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
         arcs = adjacency(site)

@@ -13,12 +13,15 @@ from dflnet.placement.ties import TOLERANCE, first_best, highest
 
 BATCH = 16
 SWEEPS = 5
-# In multiplications. One core does about 10⁹ a second.
+# In multiplications. One core does about 2·10⁹ a second.
 ENUMERATION_WORK = 1.2e9
 GREEDY_WORK = 1.2e10
 EXCHANGE_WORK = 1e10
-EXCHANGE_EXTRA_WORK = 4e6
-"""For each exchange, beyond its first batch: enough to try every node of a small graph."""
+RESTART_WORK = 2e8
+STEP_WORK = 50_000
+"""What the calls of one step cost, however small the graph."""
+LOOK_WORK = 4e6
+"""For each exchange: enough to try every node of a small graph."""
 
 
 @dataclass(frozen=True)
@@ -46,32 +49,55 @@ def best_of_all(walk: Walk, count: int) -> Found:
 
 
 def best_found(walk: Walk, count: int) -> Found:
-    """Lazy greedy, then exchanges."""
-    scout, chosen = Scout(walk), list[int]()
-    limits, ceiling = np.full(walk.size, np.inf), math.inf
-    for _ in range(count):
-        state = Absorption(walk, chosen)
+    """Lazy greedy, then exchanges. On a small graph, the same again from other first picks."""
+    scout = Scout(walk)
+    greedy, ceiling = _greedy(scout, [], count)
+    best = _exchanged(scout, greedy)
+
+    # Greedy starts in the middle, where the best set often has no node, and no single exchange leads away.
+    tried = set(best.adversaries) | {greedy[0]}
+    if scout.work < RESTART_WORK:
+        for first in highest(Absorption(walk, []).bounds(), walk.size):
+            if first not in tried and scout.work < RESTART_WORK:
+                other = _exchanged(scout, _greedy(scout, [first], count)[0])
+                tried.update(other.adversaries)
+                best = other if other.total > best.total + scout.slack else best
+
+    _, limits = scout.look(best, LOOK_WORK, keep=count)
+    ceiling = min(ceiling, _ceiling(best, limits, count), walk.size * walk.horizon)
+    return Found(best.adversaries, max(ceiling, best.total), exact=ceiling <= best.total + scout.slack)
+
+
+def _ceiling(state: Absorption, limits: np.ndarray, count: int) -> float:
+    """By submodularity, the best set adds to any other at most the sum of its nodes' single gains."""
+    return state.total + float(np.sort(limits)[-count:].sum())
+
+
+def _greedy(scout: Scout, start: list[int], count: int) -> tuple[list[int], float]:
+    """`start` grown to `count` nodes, and the lowest ceiling met on the way."""
+    chosen, limits, ceiling = list(start), np.full(scout.walk.size, np.inf), math.inf
+    while len(chosen) < count:
+        state = Absorption(scout.walk, chosen)
         # Half of what is left, since what the first picks learn serves all the later ones.
         gains, limits = scout.look(state, (GREEDY_WORK - scout.work) / 2, limits)
-        # Submodularity: the best set adds to any B at most the sum of its nodes' single gains.
-        ceiling = min(ceiling, state.total + np.sort(limits)[-count:].sum())
+        ceiling = min(ceiling, _ceiling(state, limits, count))
         chosen.append(first_best(gains, scout.slack))
+    return chosen, ceiling
 
-    scout.work, unchanged = 0, 0
+
+def _exchanged(scout: Scout, start: list[int]) -> Absorption:
+    """Replace each node in turn by the best one for its place, until a whole sweep changes nothing."""
+    chosen, count, unchanged, stop = list(start), len(start), 0, scout.work + EXCHANGE_WORK
     for turn in range(SWEEPS * count):
-        if unchanged == count or scout.work > EXCHANGE_WORK:
+        if unchanged == count or scout.work > stop:
             break
         member = chosen[turn % count]
-        others = Absorption(walk, [node for node in chosen if node != member])
-        gains, _ = scout.look(others, EXCHANGE_EXTRA_WORK, incumbent=member)
+        others = Absorption(scout.walk, [node for node in chosen if node != member])
+        gains, _ = scout.look(others, LOOK_WORK, incumbent=member)
         unchanged += 1
         if gains.max() > gains[member] + scout.slack:
             chosen[turn % count], unchanged = first_best(gains, scout.slack), 1
-
-    state = Absorption(walk, chosen)
-    _, limits = scout.look(state, EXCHANGE_EXTRA_WORK, keep=count)
-    ceiling = min(ceiling, state.total + np.sort(limits)[-count:].sum(), walk.size * walk.horizon)
-    return Found(chosen, max(float(ceiling), state.total), exact=bool(ceiling <= state.total + scout.slack))
+    return Absorption(scout.walk, chosen)
 
 
 class Scout:
@@ -105,8 +131,8 @@ class Scout:
         if incumbent is not None:
             likely[incumbent] = likely.max() + 1
         batch = _front(likely, unscored)
-        stop = self.work + BATCH * self.walk.cost + allowance
-        self.work += 4 * self.walk.cost  # the passes behind the state and its bounds
+        self.work += 4 * self.walk.cost + STEP_WORK * self.walk.horizon  # for the state and its bounds
+        stop = self.work + allowance
         while len(batch):
             gains[batch] = limits[batch] = state.gains(batch)
             self.tightness[batch] = gains[batch] / np.maximum(bounds[batch], self.slack)

@@ -18,6 +18,7 @@ class Maxspan(Placement):
     """Spreads the adversaries so that their breadth-first regions overlap least."""
 
     kind = "maxspan"
+    drawn = True
 
     def choose(self, site: Site, count: int, rng: np.random.Generator) -> list[int]:
         return _spread(site, count, rng)
@@ -27,6 +28,7 @@ class HoppingMaxspan(Placement):
     """Starts from `maxspan`, then lets each adversary hop towards more central nodes."""
 
     kind = "hopping_maxspan"
+    drawn = True
 
     alpha: list[float] = Field(
         [100, -0.1, 0], min_length=3, max_length=3, description="α₀, α₁ and α₂ of the hop probability"

@@ -1,0 +1,28 @@
+"""`dflnet.place`, for Python."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from os import PathLike
+
+from dflnet.lab.case import Request, Source, Strategy, build_case
+
+
+def place(
+    graph: Source,
+    strategy: Strategy | None = None,
+    count: int | None = None,
+    *,
+    seed: int | None = None,
+    horizon: int | None = None,
+    mixing: str | None = None,
+) -> list[Hashable]:
+    """The `count` nodes that `strategy` compromises, in the graph's order and under its own ids.
+
+    `graph` is a NetworkX graph, a graph file or an experiment's config. `strategy` is a name, a mapping such
+    as `{"kind": "capture", "preset": "high"}`, or a `Placement`. A config supplies whatever is left out.
+    Otherwise the seed is 0, the horizon 30, and the mixing `metropolis`, or `uniform` on a directed graph.
+    """
+    case = build_case(graph, Request(strategy, count, seed, horizon, mixing))
+    labels = list(case.site.ids if isinstance(graph, str | PathLike) else graph)
+    return [labels[node] for node in case.nodes]

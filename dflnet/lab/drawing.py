@@ -1,0 +1,93 @@
+"""Draws a network on a Matplotlib Axes. Lightness and shape carry the meaning, so it reads in grey."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.patheffects import withStroke
+
+from dflnet.kinds import NodeId
+from dflnet.kinds.spelling import printable
+from dflnet.lab.layout import positions
+
+MOST_LABELS = 60
+_MOST_ARROWS = 1000
+_MOST_VECTOR_LINES = 20_000
+
+
+def draw_network(
+    axes: Axes,
+    graph: nx.Graph,
+    ids: Sequence[NodeId],
+    adversaries: Collection[int],
+    values: Sequence[float] | np.ndarray | None = None,
+    named: Collection[int] = (),
+) -> PathCollection:
+    """Honest nodes are discs, darker for higher `values`, and adversaries are triangles.
+
+    `graph` has the nodes 0 to n − 1. On a small graph all are labelled; on a large one, the `named` and the
+    adversaries. Returns the discs, for a colour bar. Both kinds of node are labelled for `axes.legend`.
+    """
+    points, size = positions(graph), len(graph)
+    area = float(np.clip(9000 / size, 5, 150))
+    hostile = np.isin(np.arange(size), list(adversaries))
+    _draw_links(axes, graph, points)
+
+    discs = axes.scatter(
+        *points[~hostile].T, area, "0.85", edgecolors="0.2", linewidths=min(0.6, area / 40), label="honest"
+    )
+    if values is not None:
+        shown = np.asarray(values)[~hostile]
+        discs.set(facecolor=None, array=shown, cmap="viridis_r", clim=(0, np.nanmax(shown, initial=0) or 1))
+    if hostile.any():
+        triangle = 1.5 * max(area, 30)
+        axes.scatter(
+            *points[hostile].T, triangle, "#d55e00", marker="^", edgecolors="black", label="adversary"
+        )
+
+    few = [*named, *(adversaries if len(adversaries) <= MOST_LABELS // 3 else ())]
+    for node in range(size) if size <= MOST_LABELS else few:
+        axes.annotate(
+            printable(ids[node], 20),
+            tuple(points[node]),
+            xytext=(0, 1.5 + 0.6 * area**0.5),
+            textcoords="offset points",
+            horizontalalignment="center",
+            verticalalignment="bottom",
+            fontsize=7,
+            fontweight="bold" if hostile[node] else "normal",
+            path_effects=[withStroke(linewidth=2, foreground="white")],
+            parse_math=False,
+            usetex=False,
+        )
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_axis_off()
+    return discs
+
+
+def _draw_links(axes: Axes, graph: nx.Graph, points: np.ndarray) -> None:
+    ends = points[np.array(list(graph.edges()), dtype=int).reshape(-1, 2)]
+    width = 0.7 if len(ends) < 500 else 0.3
+    lines = LineCollection(list(ends), colors="0.7", linewidths=width, zorder=0)
+    lines.set_rasterized(len(ends) > _MOST_VECTOR_LINES)
+    axes.add_collection(lines)
+    if graph.is_directed() and 0 < len(ends) <= _MOST_ARROWS:
+        # The heads stop short of the receivers, where the discs would hide them.
+        axes.quiver(
+            *ends[:, 0].T,
+            *(0.7 * (ends[:, 1] - ends[:, 0])).T,
+            angles="xy",
+            scale_units="xy",
+            scale=1,
+            units="inches",
+            width=width / 72,
+            headwidth=7,
+            headlength=9,
+            headaxislength=8,
+            color="0.6",
+            zorder=0,
+        )

@@ -1,0 +1,81 @@
+"""What `place` and `audit` find, as the plain data that `--json` prints."""
+
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from dflnet.lab.case import Case
+from dflnet.placement.base import Placement
+from dflnet.placement.capture import Capture, capture_ceiling, most_dangerous
+from dflnet.placement.scores import bpi_score, capture_score, exposure
+from dflnet.placement.select import select
+from dflnet.placement.ties import highest
+
+LISTED = 5
+"""How many dangerous and exposed nodes an audit names."""
+
+
+def placed(case: Case) -> dict[str, Any]:
+    """The chosen nodes and their scores. For `capture`, also how far they can be from the best."""
+    site = case.site
+    found = {
+        "nodes": [site.ids[node] for node in case.nodes],
+        "bpi": bpi_score(site, case.nodes),
+        "capture": capture_score(site, case.nodes),
+        "strategy": case.placement.name_of_kind(),
+        "count": case.count,
+        "seed": case.seed if case.placement.seed is None else case.placement.seed,
+        "horizon": site.horizon,
+        "mixing": site.mixing,
+    }
+    if isinstance(case.placement, Capture):
+        found |= _bound(case, found["capture"], case.placement.exhaustive)
+    return found
+
+
+def audited(case: Case, draws: int, on_strategy: Callable[[str], None] = lambda _: None) -> dict[str, Any]:
+    """Every built-in strategy on the case's network, strongest first, and the nodes that matter most."""
+    site, rows = case.site, []
+    for name, kind in Placement.built_in().items():
+        if name != "fixed":
+            on_strategy(name)
+            rows.append(_trial(case, kind.model_validate({}), draws if kind.drawn else 1))
+    rows.sort(key=lambda row: -round(row["capture"], 9))
+    own = placed(case)
+    return {
+        **own,
+        **_bound(case, max(own["capture"], *(row["capture_range"][1] for row in rows))),
+        "strategies": rows,
+        "dangerous": [{"node": site.ids[node], "capture": x} for node, x in most_dangerous(site, LISTED)],
+        "exposed": [{"node": site.ids[node], "exposure": x} for node, x in most_exposed(case).items()],
+    }
+
+
+def most_exposed(case: Case) -> dict[int, float]:
+    shares = exposure(case.site, case.nodes)
+    honest = np.setdiff1d(np.arange(len(shares)), case.nodes)
+    worst = honest[highest(shares[honest], min(LISTED, len(honest)))]
+    return {int(node): float(shares[node]) for node in worst}
+
+
+def _trial(case: Case, placement: Placement, draws: int) -> dict[str, Any]:
+    """Means over consecutive seeds, and the nodes of the first."""
+    choices = [sorted(select(placement, case.site, case.count, case.seed + draw)) for draw in range(draws)]
+    bpi, capture = ([score(case.site, nodes) for nodes in choices] for score in (bpi_score, capture_score))
+    return {
+        "strategy": placement.kind,
+        "nodes": [case.site.ids[node] for node in choices[0]],
+        "bpi": fmean(bpi),
+        "capture": fmean(capture),
+        "draws": draws,
+        "bpi_range": [min(bpi), max(bpi)],
+        "capture_range": [min(capture), max(capture)],
+    }
+
+
+def _bound(case: Case, reached: float, exhaustive: bool = True) -> dict[str, Any]:
+    ceiling, exact = capture_ceiling(case.site, case.count, exhaustive)
+    # The two are summed in different orders, so an optimal score can pass its bound in the last digit.
+    return {"capture_bound": max(ceiling, reached), "capture_bound_exact": exact}
