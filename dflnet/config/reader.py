@@ -151,6 +151,11 @@ class _Reader:
         found, began = min(found, len(lines) - 1), min(began, len(lines) - 1)
         if lines[found].lstrip(b" ").startswith(b"\t"):
             return located(self._place(found), "", "this line is indented with a tab. Use spaces.")
+        for line in (began, max(found - 1, 0), found):
+            if b"\xc2\xa0" in lines[line].partition(b"#")[0]:
+                return located(self._place(line), "", "this line has a no-break space. Type a plain one.")
+        if lines[found].startswith(b"```"):
+            return located(self._place(found), "", "``` is Markdown, not YAML. Remove these lines.")
         if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and has a limit of its own
             return located(self._place(found), "", TOO_DEEP)
         if "simple key" in (error.context or ""):

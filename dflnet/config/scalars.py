@@ -33,7 +33,7 @@ def scalar(value: Any, shape: Shape) -> Any:
 
 
 def _from_text(text: str, shape: Shape) -> Any:
-    types = (str, bool, int, float) if shape == ANYTHING else shape.types
+    types = (str, bool, int, float) if shape is ANYTHING else shape.types
     for choice in shape.choices:
         if choice == text:
             return choice

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -20,12 +20,12 @@ class Shape:
     item_type: Any = Any
     key_type: Any = Any
 
-    @property
+    @cached_property
     def items(self) -> "Shape":
         """The shape of a list's items, or of a dict's values."""
         return shape_of(self.item_type)
 
-    @property
+    @cached_property
     def keys(self) -> "Shape":
         return shape_of(self.key_type)
 

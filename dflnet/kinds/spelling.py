@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from unicodedata import normalize
 
 MAX_SHOWN = 60
 
@@ -29,7 +30,7 @@ def printable(text: object, limit: int = MAX_SHOWN) -> str:
 def suggest(name: object, known: Collection[str]) -> str:
     """A sentence with the nearest of `known`, or with all of them."""
     by_fold = {fold(candidate): candidate for candidate in known}
-    nearest = get_close_matches(fold(name)[:MAX_SHOWN], by_fold, n=1)
+    nearest = get_close_matches(normalize("NFKC", fold(name)[:MAX_SHOWN]), by_fold, n=1)
     if nearest:
         return f'Did you mean "{by_fold[nearest[0]]}"?'
     return f"Choose from: {', '.join(known)}." if known else "There is nothing to set here."

@@ -20,12 +20,14 @@ from dflnet.kinds.imports import Sources, gather, module_of
 from dflnet.kinds.spelling import printable, suggest
 
 _DFLNET = Path(__file__).parents[1]
+_MAX_NAME = 200
 
 
 def load(name: str, folder: Path) -> Any:
     """What `my_module:MyClass` names. The module is in `folder` or, failing that, on `sys.path`."""
     module, _, member = name.partition(":")
-    if module.endswith(".py") or not all(map(str.isidentifier, f"{module}.{member}".split("."))):
+    is_name = len(name) <= _MAX_NAME and all(map(str.isidentifier, f"{module}.{member}".split(".")))
+    if not is_name or module.endswith(".py"):
         raise InputError(
             f'"{printable(name)}" is not of the form my_module:MyClass. '
             "Leave out .py, and write folder.my_module for a file in a folder."

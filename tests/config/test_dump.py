@@ -43,6 +43,7 @@ fixed = st.fixed_dictionaries(
         "nodes": st.lists(texts | st.integers(0, 99), min_size=1, max_size=4, unique_by=str),
     }
 )
+slow_nodes = st.fixed_dictionaries({"nodes": st.lists(texts, min_size=1, max_size=2), "seconds": shares})
 
 
 def some_of(**keys):
@@ -61,6 +62,7 @@ configs = some_of(
     | some_of(placement=fixed)
     | some_of(count=st.integers(0, 5)),
     dynamics=st.none() | st.just({"preset": "low"}) | st.fixed_dictionaries({"link_failure": shares}),
+    links=some_of(loss=shares, slow_nodes=st.lists(slow_nodes, max_size=2)),
     evaluation=some_of(samples=st.just("all") | st.integers(1, 99)),
 )
 

@@ -50,6 +50,12 @@ MESSAGES = {
     ),
     "seed: 1\n---\nseed: 2": "mine.yaml:3: a second document starts here. Remove the --- above.",
     "topology:\n\xa0\xa0seed: 1": 'mine.yaml:2: \\xa0\\xa0seed: unknown key. Did you mean "seed"?',
+    "seed:\xa01\nrounds: 2": "mine.yaml:1: this line has a no-break space. Type a plain one.",
+    "```yaml\nseed: 1\n```": "mine.yaml:1: ``` is Markdown, not YAML. Remove these lines.",
+    "model: ｍｌｐ": 'mine.yaml:1: model.kind: unknown "ｍｌｐ". Did you mean "mlp"?',
+    "dynamics:\n  timeline:\n    - at_round: 2\n      fail_node: [1]": (
+        'mine.yaml:4: dynamics.timeline.0.fail_node: unknown key. Did you mean "fail_nodes"?'
+    ),
     "- seed": "mine.yaml: expected keys and values, not a list of 1.",
 }
 
