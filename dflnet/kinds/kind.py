@@ -15,6 +15,7 @@ from dflnet.kinds.settings import Settings, folder_of
 from dflnet.kinds.spelling import match, printable, suggest
 
 _named_as: dict[type, str] = {}
+_installed = cache(entry_points)  # reads every installed package's metadata
 
 
 class Kind(Settings):
@@ -116,4 +117,4 @@ def _scan(family: type[Kind]) -> dict[str, Any]:
 
 @cache
 def _entry_points(family: str) -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group=f"dflnet.{family}")}
+    return {point.name: point for point in _installed().select(group=f"dflnet.{family}")}
