@@ -1,5 +1,9 @@
 """Rows of styled text of an exact width. Rich's tables would cost many times more for each frame."""
 
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
+
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
@@ -13,6 +17,11 @@ FAINT = "dim"
 
 def span(text: str, style: str = "") -> Segment:
     return Segment(text, Style.parse(style) if style else None)
+
+
+def spans(pieces: Iterable[tuple[str, str]]) -> Row:
+    """A row of (text, style). Neighbours of one style become one span, which is cheaper to draw."""
+    return [span("".join(text for text, _ in run), style) for style, run in groupby(pieces, itemgetter(1))]
 
 
 def length(row: Row) -> int:

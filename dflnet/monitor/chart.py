@@ -2,9 +2,8 @@
 
 import math
 from bisect import bisect_left
-from itertools import groupby
 
-from dflnet.monitor.cells import ATTACKED, CLEAN, FAINT, Row, span
+from dflnet.monitor.cells import ATTACKED, CLEAN, FAINT, Row, span, spans
 
 Curve = list[tuple[int, float]]
 
@@ -21,7 +20,7 @@ def chart(
 ) -> list[Row]:
     columns, rows = width - AXIS_WIDTH, height - 1
     values = [accuracy for _, accuracy in clean + attacked] or [0, 100]
-    low = min(10 * math.ceil(min(values) / 10) - 10, 90) if min(values) > 0 else 0
+    low = max(10 * math.ceil(min(values) / 10) - 10, 0)
     high = max(10 * math.ceil(max(values) / 10), low + 10)
 
     def level(curve: Curve, across: float, steps: int) -> int | None:
@@ -44,7 +43,7 @@ def chart(
             grid[y][x] = chr(BRAILLE + pattern), f"bold {CLEAN}"
 
     labels = {rows - 1: f"{high:>3}%┤", 0: f"{low:>3}%┤"}
-    drawn = [[span(labels.get(y, "    │"), FAINT), *_merged(grid[y])] for y in reversed(range(rows))]
+    drawn = [[span(labels.get(y, "    │"), FAINT), *spans(grid[y])] for y in reversed(range(rows))]
     return [*drawn, _round_axis(rounds, start_round, columns)]
 
 
@@ -58,10 +57,6 @@ def _read(curve: Curve, at: float) -> float | None:
         return then if at > after - 1 else None
     before, first = curve[index - 1]
     return first + (then - first) * (at - before) / (after - before)
-
-
-def _merged(marks: list[tuple[str, str]]) -> Row:
-    return [span("".join(mark for mark, _ in run), style) for style, run in groupby(marks, lambda it: it[1])]
 
 
 def _round_axis(rounds: int, start_round: int | None, columns: int) -> Row:

@@ -7,12 +7,14 @@ from dflnet.monitor.cells import ATTACKED, CLEAN, FAINT, Row, bar, fit, joined, 
 from dflnet.monitor.chart import ATTACKED_KEY, CLEAN_KEY, chart
 from dflnet.monitor.history import History
 from dflnet.monitor.lines import attack_figures, time_left
+from dflnet.monitor.roster import roster
 from dflnet.monitor.state import NodeView, RunState
-from dflnet.monitor.table import ADVERSARY, node_table
+from dflnet.monitor.table import ADVERSARY
 from dflnet.monitor.words import counted, duration, printable
 
 HEADING_ROWS = 3
 CHART_ROWS = range(6, 17)
+STATUS_STYLES = {"completed": "green", "interrupted": "yellow", "failed": "red"}
 INCIDENT_STYLES = {"accident": "bold red", "attack": ATTACKED, "node": "yellow", "link": ""}
 
 
@@ -33,7 +35,7 @@ def _running(state: RunState, history: History, run: events.RunStarted, width: i
     gap: list[Row] = [[]] if height >= 30 else []
     room = height - HEADING_ROWS - 2 * len(gap)
     least = max(CHART_ROWS[0], min(room // 4, CHART_ROWS[-1])) if room >= 12 and width >= 40 else 0
-    table = node_table(nodes, width, room - least)
+    table = roster(nodes, width, room - least)
     spare = room - len(table)
     if not gap and spare > least + 2:
         gap, spare = [[]], spare - 2
@@ -75,24 +77,25 @@ def _with_bar(before: Row, share: float, after: Row, width: int, style: str = "g
 
 
 def _progress(state: RunState, history: History, run: events.RunStarted, width: int) -> Row:
-    if state.preparing and not (state.network is None and state.hosts and not state.preparing.total):
+    if state.started and state.network is None and not state.ended:
+        starting = events.Preparing(task="Starting nodes", done=state.started, total=len(run.nodes))
+        return _task(starting, width)
+    if state.preparing:
         return _task(state.preparing, width)
-    if state.network is None and state.round == 0 and not state.ended:
-        return _task(
-            events.Preparing(task="Starting nodes", done=len(state.hosts), total=len(run.nodes)), width
-        )
     before = [span("round ", FAINT), span(f"{state.round:>{len(str(run.rounds))}}/{run.rounds}", "bold")]
+    status: str
     style = "green"
     if state.ended:
-        status = state.ended.status
-        style = {"completed": "green", "interrupted": "yellow", "failed": "red"}[status]
+        status, style = state.ended.status, STATUS_STYLES[state.ended.status]
     elif state.crash or state.network is None:
-        status, style = "recovering" if state.crash else "resuming", "yellow"
+        status, style = "recovering" if state.crash else "starting", "yellow"
     else:
         status = time_left(state, history) or ("finishing" if state.round else "training")
     after = [span(f"{state.round / run.rounds:4.0%}  {status:>9}")]
     if history.pace is not None:
         after.append(span(f"  {duration(history.pace):>6}/round", FAINT))
+    if state.traffic and state.traffic.emulated_seconds:
+        after += span("  emulated ", FAINT), span(duration(state.traffic.emulated_seconds))
     return _with_bar(before, state.round / run.rounds, after, width, style)
 
 
@@ -105,8 +108,6 @@ def _figures(state: RunState, history: History, run: events.RunStarted, width: i
             accuracy = "–" if score is None or score.accuracy is None else f"{score.accuracy:.1f}%"
             parts.append([span(f"{key} {arm} ", style), span(accuracy, f"bold {style}")])
     figures = attack_figures(latest.aal, latest.drift, latest.asr) if latest else []
-    if state.traffic and state.traffic.emulated_seconds:
-        figures.append(("emulated", duration(state.traffic.emulated_seconds)))
     if latest and (score := latest.arms.get(run.arms[0])) and score.worst_accuracy is not None:
         figures.append(("worst node", f"{score.worst_accuracy:.1f}%"))
     for fate, count in state.traffic.messages.items() if state.traffic else ():
@@ -126,4 +127,4 @@ def _middle(history: History, run: events.RunStarted, width: int, height: int) -
         [span(f"  {f'r{it.round}':>{digits}} ", FAINT), span(str(it), INCIDENT_STYLES[it.gravity])]
         for it in incidents
     ]
-    return [left + right for left, right in zip_longest(curves, news, fillvalue=[])]
+    return [left + (right or []) for left, right in zip_longest(curves, news)]

@@ -7,13 +7,11 @@ from rich.console import Console
 from rich.live import Live
 from rich.segment import Segment, Segments
 
-from dflnet.monitor.frame import frame
+from dflnet.monitor.frame import STATUS_STYLES, frame
 from dflnet.monitor.history import History
 from dflnet.monitor.lines import closing
 from dflnet.monitor.outlet import Outlet
 from dflnet.monitor.state import RunState
-
-HEADLINE_STYLES = {"completed": "bold green", "interrupted": "bold yellow", "failed": "bold red"}
 
 
 class Screen:
@@ -42,13 +40,12 @@ class Screen:
         self._live.update(Segments(segments))
         if lines:
             self._console.out("\n".join(lines), highlight=False)
-        else:
-            self._live.refresh()
+        self._live.refresh()
 
     def finish(self, state: RunState) -> None:
         self._live.stop()
         if state.ended:
             headline, *rest = closing(state)
             self._console.line()
-            self._console.out(headline, style=HEADLINE_STYLES[state.ended.status], highlight=False)
+            self._console.out(headline, style=f"bold {STATUS_STYLES[state.ended.status]}", highlight=False)
             self._console.out("\n".join(rest), highlight=False)

@@ -40,6 +40,8 @@ class RunState:
     ended: events.RunEnded | None = None
     round: int = 0
     crashes: int = 0
+    started: int = 0
+    """How many nodes have started since the run began or resumed."""
     hosts: dict[NodeId, str] = field(default_factory=dict)
     diverged: dict[tuple[str, NodeId], int] = field(default_factory=dict)
     """The round in which each (arm, node) diverged."""
@@ -62,6 +64,7 @@ class RunState:
                 self.metrics_url = event.url
             case events.NodeStarted():
                 self.hosts[event.node] = event.host
+                self.started += 1
             case events.NodeDiverged():
                 self.diverged[event.arm, event.node] = event.round
             case events.NodeCrashed():
@@ -74,7 +77,7 @@ class RunState:
                 self.ended, self.preparing = event, None
 
     def _go_back(self, to_round: int) -> None:
-        self.round = to_round
+        self.round, self.started = to_round, 0
         self.network = self.ended = None
         if self.evaluated and self.evaluated.round > to_round:
             self.evaluated = None

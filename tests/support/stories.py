@@ -71,6 +71,7 @@ class Story:
                 role="adversary" if node in self.adversaries else "honest",
                 accuracy=self.accuracy(at, arm) + (index * 7 % 19 - 9),
                 loss=0.5 + index % 10 / 10,
+                **({"drift": 3.0, "asr": 40.0} if arm == events.ATTACKED else {}),
             )
             for arm in self.arms
             for index, node in enumerate(self.nodes)
