@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from numbers import Integral
 
@@ -59,9 +60,10 @@ def find_nodes(ids: Sequence[NodeId], names: Iterable[NodeId]) -> list[int]:
     position = {str(name): node for node, name in enumerate(ids)}
     nodes = []
     for name in map(str, names):
-        if name not in position:
+        node = position.get(name, position.get(unicodedata.normalize("NFC", name)))
+        if node is None:
             raise InputError(f"the graph has no node {name!r}. {_suggest(name, ids)}")
-        nodes.append(position[name])
+        nodes.append(node)
     return nodes
 
 

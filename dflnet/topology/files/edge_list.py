@@ -7,7 +7,7 @@ from itertools import chain
 from dflnet.errors import InputError
 from dflnet.topology.files.columns import Header, known_header, unknown_header
 from dflnet.topology.files.listing import BadLine, Listing, quote
-from dflnet.topology.files.preamble import Entry, declared_nodes, drop_titles
+from dflnet.topology.files.preamble import Entry, declared_nodes, drop_titles, names_run_together
 from dflnet.topology.files.table import NUMBER, WHOLE_NUMBER, Row, Table
 from dflnet.topology.limits import MAX_NODES, check_size
 
@@ -158,11 +158,7 @@ def _check_extra_cells(table: Table, rows: list[Row], uses: Counter[str]) -> Non
     for row, cell in extras:
         numbered = all(map(NUMBER.fullmatch, row.cells[:2]))
         if not numbered and not NUMBER.fullmatch(cell) and (ragged or cell in uses):
-            raise BadLine(
-                row.line,
-                f"cannot tell where the names end in {quote(' '.join(row.cells))}. Separate them with commas "
-                "or tabs, or put them in quotes. If each name is one word, set format to edge_list.",
-            )
+            raise names_run_together(row)
 
 
 def _without_decimal_points(links: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -67,7 +67,7 @@ def _labelled_on_both_sides(header: Row, rows: list[Row]) -> Layout | None:
     """The columns are called what the rows are. The corner may be blank, a word, or left out."""
     row_labels = {row.cells[0] for row in rows}
     no_corner = header.cells[0] in row_labels and all(row.width == header.width + 1 for row in rows[:2])
-    if not no_corner and NUMBER.fullmatch(header.cells[0]):
+    if not no_corner and value_of(header.cells[0].strip("-")) is not None:
         return None
     labels = header.cells if no_corner else header.cells[1:]
     shared = len(row_labels.intersection(labels))
@@ -81,7 +81,7 @@ def _labelled_on_both_sides(header: Row, rows: list[Row]) -> Layout | None:
 
 def _is_matrix(block: list[list[str]], size: int, line: int) -> bool:
     """Three links with weights are as square as a matrix of three nodes, so the values have to decide."""
-    if size < 2:
+    if size < 2 or 2 * sum(value_of(row[0]) is None for row in block if row and row[0]) > len(block):
         return False
     if size > WIDER_THAN_AN_EDGE_LIST and all(len(row) > size / 2 for row in block):
         return True
@@ -99,11 +99,13 @@ def _is_matrix(block: list[list[str]], size: int, line: int) -> bool:
         return size > 2 and len(block) > 1 and (binary or fractions or hollow)
 
     symmetric = values == [list(column) for column in zip(*values, strict=True)]
+    if size == 2:
+        return symmetric and values[0][0] == values[1][1] and (fractions or (binary and values[0][1] == 1))
     as_matrix = binary or fractions or no_diagonal or symmetric
     links = {frozenset(row[:2]) for row in values}
     as_links = not fractions and len(links) == size and all(len(link) == 2 for link in links)
-    if as_matrix != as_links or size == 2:
-        return as_matrix and not as_links
+    if as_matrix != as_links:
+        return as_matrix
     raise BadLine(
         line,
         f"these {size} rows of {size} numbers may be an adjacency matrix, or links with weights. "

@@ -86,6 +86,10 @@ def drop_titles(
             titles = position
     if titles < len(suspects) and not below_header and not all(map(is_suspect, body)):
         entry = suspects[titles]
+        if table.separator == " " and any(
+            cell in uses for cell in rows[entry.line].cells[2:] if cell.isalpha()
+        ):
+            raise names_run_together(rows[entry.line])
         if not any(uses[end] > 1 for end in (entry.sender, entry.receiver)) or table.separator == " ":
             raise _unclear(entry)
     if numbered and (stray := next((e for e in body if _has_no_number(e) and is_suspect(e)), None)):
@@ -112,7 +116,10 @@ def _is_title(
     if entry.sender.endswith(":") or (numbered and uses[entry.sender] == uses[entry.receiver] == 1):
         return True
     if not below_header and all(len(row.cells) != len(other.cells) for other in sample) and len(sample) > 1:
-        return uses[entry.receiver] == 1 and not NUMBER.fullmatch(row.cells[-1]) and len(row.cells) > 2
+        last = row.cells[-1]
+        return (
+            uses[entry.receiver] == 1 and len(row.cells) > 2 and not (last in uses or NUMBER.fullmatch(last))
+        )
     return not below_header and any(
         not NUMBER.fullmatch(cell) and all(NUMBER.fullmatch(other.cell(column)) for other in sample)
         for column, cell in enumerate(row.cells)
@@ -127,6 +134,14 @@ def _names(entries: Iterable[Entry]) -> set[str]:
 def _has_no_number(entry: Entry) -> bool:
     return (
         bool(entry.receiver) and not NUMBER.fullmatch(entry.sender) and not NUMBER.fullmatch(entry.receiver)
+    )
+
+
+def names_run_together(row: Row) -> BadLine:
+    return BadLine(
+        row.line,
+        f"cannot tell where the names end in {quote(' '.join(row.cells))}. Separate them with commas "
+        "or tabs, or put them in quotes. If each name is one word, set format to edge_list.",
     )
 
 
