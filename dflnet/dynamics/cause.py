@@ -16,7 +16,7 @@ from dflnet.deferred import nx
 from dflnet.dynamics.state import Arc, Change, Schedule
 from dflnet.errors import InputError
 
-MAX_CHANGES = 50_000_000
+MAX_CHANGES = 20_000_000
 
 
 @dataclass(frozen=True)
