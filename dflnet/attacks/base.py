@@ -13,7 +13,7 @@ from dflnet.deferred import torch
 from dflnet.kinds import Kind
 
 if TYPE_CHECKING:
-    from dflnet.learning.learner import Batch
+    from dflnet.learning.batches import Batch
     from dflnet.protocols.base import Payload, Protocol
     from dflnet.protocols.inbox import Inbox
     from dflnet.protocols.participant import Participant

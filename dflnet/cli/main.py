@@ -1,5 +1,7 @@
 """The `dflnet` command, and its exit statuses."""
 
+import io
+import signal
 import sys
 from importlib import import_module
 
@@ -21,6 +23,11 @@ def main() -> None:
     )
     for name in COMMANDS:
         app.command(name)(import_module(f"dflnet.cli.{name}").command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    for request in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(request) is signal.SIG_DFL:  # `nohup` has its way
+            signal.signal(request, signal.default_int_handler)
     try:
         app(prog_name="dflnet")
     except (InputError, RunError) as error:

@@ -7,6 +7,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from dflnet.kinds import Settings
 
+TEST_BATCH = 250
+
 
 class Training(Settings):
     """How a node trains in each round."""
@@ -14,16 +16,16 @@ class Training(Settings):
     alternatives = ((("local_steps",), ("local_epochs",)),)
 
     optimizer: Literal["adam", "sgd"] = "adam"
-    lr: PositiveFloat = Field(0.003, description="the learning rate in round 1")
+    lr: PositiveFloat = Field(default=0.003, description="the learning rate in round 1")
     batch_size: PositiveInt = 32
-    local_steps: PositiveInt | None = Field(4, description="batches in a round")
-    local_epochs: PositiveInt | None = Field(None, description="passes over the shard in a round")
-    momentum: float | None = Field(None, ge=0, lt=1, description="SGD's momentum (0), or Adam's β₁ (0.9)")
-    weight_decay: float = Field(0, ge=0, description="L2 penalty, added to the gradient")
+    local_steps: PositiveInt | None = Field(default=4, description="batches in a round")
+    local_epochs: PositiveInt | None = Field(default=None, description="passes over the shard in a round")
+    momentum: float | None = Field(default=None, ge=0, lt=1, description="SGD's momentum (0), or Adam's β₁ (0.9)")
+    weight_decay: float = Field(default=0, ge=0, description="L2 penalty, added to the gradient")
     schedule: Literal["constant", "cosine", "linear", "inverse_sqrt", "step"] = "constant"
-    decay_every: PositiveInt = Field(30, description="rounds between two drops of the `step` schedule")
-    decay_factor: float = Field(0.1, gt=0, le=1, description="the size of such a drop")
-    init: Literal["shared", "independent"] = Field("shared", description="whether nodes start from one model")
+    decay_every: PositiveInt = Field(default=30, description="rounds between two drops of the `step` schedule")
+    decay_factor: float = Field(default=0.1, gt=0, le=1, description="the size of such a drop")
+    init: Literal["shared", "independent"] = Field(default="shared", description="whether nodes start from one model")
 
     @model_validator(mode="before")
     @classmethod
@@ -49,5 +51,5 @@ class Training(Settings):
 class Evaluation(Settings):
     """When nodes are tested. The last round is always evaluated, on the whole test set."""
 
-    every: PositiveInt = Field(5, description="rounds between two evaluations")
-    samples: PositiveInt | Literal["all"] = Field(1000, description="test examples, the same for every node")
+    every: PositiveInt = Field(default=5, description="rounds between two evaluations")
+    samples: PositiveInt | Literal["all"] = Field(default=1000, description="test examples, the same for every node")

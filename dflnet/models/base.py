@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from dflnet.deferred import torch
 from dflnet.kinds import Kind
+
+
+class Footprint(NamedTuple):
+    weights: int
+    weight_bytes: int
+    activation_bytes: int
+    """For each example of a batch."""
 
 
 class Model(Kind):

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from dflnet.protocols.inbox import Inbox
     from dflnet.protocols.participant import Participant
 
-Payload: TypeAlias = "dict[str, torch.Tensor]"
-Exchanges: TypeAlias = "Generator[Payload, Inbox, None]"
+Payload: TypeAlias = dict[str, "torch.Tensor"]
+Exchanges: TypeAlias = Generator[Payload, "Inbox", None]
 
 
 class Protocol(Kind):

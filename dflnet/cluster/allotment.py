@@ -1,0 +1,153 @@
+"""Dealing nodes out to hosts and GPUs, and refusing what cannot fit. Plain arithmetic: it calls no Ray."""
+
+import heapq
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from dflnet.errors import SettingError
+from dflnet.scenario.needs import Needs, gibibytes
+
+UNITS = 10_000
+"""Ray counts a GPU in ten-thousandths."""
+_KEY = "runtime.gpus_per_node"
+
+
+class Host(NamedTuple):
+    id: str
+    name: str
+    free_memory: int
+    gpus: float
+    free_gpus: float
+    gpu_memory: list[int]
+    """The free bytes of each device that torch can use there."""
+
+
+class Group(NamedTuple):
+    """Nodes that share a host or, with a GPU share, a device."""
+
+    host: Host
+    nodes: int
+    reserved_units: int = 0
+
+
+@dataclass(frozen=True)
+class Allotment:
+    groups: list[Group]
+    share_units: int = 0
+    cuda: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def allot(hosts: list[Host], nodes: int, request: float | Literal["auto"]) -> Allotment:
+    if request == 0:
+        return _on_cpus(hosts, nodes, [])
+    if not any(host.gpus for host in hosts):
+        unseen = [
+            f"torch sees a GPU on {host.name}, but Ray does not. Start Ray there with --num-gpus."
+            for host in hosts
+            if host.gpu_memory
+        ]
+        if request == "auto":
+            return _on_cpus(hosts, nodes, [f"{note} The nodes use the CPU." for note in unseen])
+        raise SettingError(
+            _KEY, " ".join(["the cluster has no GPU.", *unseen, "Use auto or 0 to run on the CPU."])
+        )
+
+    share, groups = _sharing_evenly(hosts, nodes) if request == "auto" else _with_share(hosts, nodes, request)
+    blind = sorted({group.host.name for group in groups if not group.host.gpu_memory})
+    notes = (
+        [f"Ray lists GPUs on {', '.join(blind)}, but torch cannot use them. The nodes use the CPU."]
+        if blind
+        else []
+    )
+    return Allotment(groups, share, not blind, notes)
+
+
+def check_memory(allotment: Allotment, needs: Needs) -> None:
+    hosts = {group.host.id: group.host for group in allotment.groups}
+    on_host: Counter[str] = Counter()
+    for group in allotment.groups:
+        on_host[group.host.id] += group.nodes
+    for id, nodes in on_host.items():
+        host, each = hosts[id], needs.on_host(allotment.cuda)
+        if nodes * each > host.free_memory:
+            raise SettingError(
+                "topology",
+                f"{nodes} nodes need about {gibibytes(nodes * each)} on host {host.name}, which has "
+                f"{gibibytes(host.free_memory)} free: room for {int(host.free_memory // each)}. Use fewer nodes, "
+                "a smaller model, more hosts, or runtime.engine: inline.",
+            )
+    for host, nodes, reserved in allotment.groups if allotment.cuda else ():
+        # Ray may put groups that each reserve part of a device on the same one.
+        crowd = nodes if reserved == UNITS else min(on_host[host.id], UNITS // allotment.share_units)
+        if crowd * needs.on_gpu() > (free := min(host.gpu_memory)):
+            raise SettingError(
+                _KEY,
+                f"{crowd} nodes, each with a CUDA context, need about {gibibytes(crowd * needs.on_gpu())} of a GPU "
+                f"on host {host.name}, which has {gibibytes(free)} free: room for {free // needs.on_gpu()}. "
+                "Use fewer nodes, more GPUs, runtime.engine: inline, or 0 to run on the CPU.",
+            )
+
+
+def _on_cpus(hosts: list[Host], nodes: int, notes: list[str]) -> Allotment:
+    counts = _deal(nodes, [nodes] * len(hosts))
+    return Allotment(
+        [Group(host, count) for host, count in zip(hosts, counts, strict=True) if count], notes=notes
+    )
+
+
+def _sharing_evenly(hosts: list[Host], nodes: int) -> tuple[int, list[Group]]:
+    devices = [host for host, units in _free_devices(hosts) if units == UNITS]
+    if not devices:
+        raise SettingError(
+            _KEY,
+            "other jobs hold part of every GPU. Wait for them, ask for a share that is free, or 0 for the CPU.",
+        )
+    counts = _deal(nodes, [nodes] * len(devices))
+    if max(counts) > UNITS:
+        raise SettingError(
+            _KEY, f"Ray cannot split a GPU among {max(counts):,} nodes. Use 0 to run on the CPU."
+        )
+    return UNITS // max(counts), [Group(host, n, UNITS) for host, n in zip(devices, counts, strict=True) if n]
+
+
+def _with_share(hosts: list[Host], nodes: int, request: float) -> tuple[int, list[Group]]:
+    share = math.floor(round(request * UNITS, 6))
+    if share == 0:
+        raise SettingError(_KEY, f"Ray cannot give a share under {1 / UNITS}.")
+    devices = _free_devices(hosts)
+    room = [units // share for _, units in devices]
+    if sum(room) < nodes:
+        raise SettingError(
+            _KEY,
+            f"at {request:g} of a GPU each, the {sum(host.free_gpus for host in hosts):g} free GPUs hold "
+            f"{sum(room)} of the {nodes} nodes; a share cannot span two devices. Lower it, or use auto.",
+        )
+    counts = _deal(nodes, room)
+    return share, [Group(host, n, n * share) for (host, _), n in zip(devices, counts, strict=True) if n]
+
+
+def _free_devices(hosts: list[Host]) -> list[tuple[Host, int]]:
+    """Each with its free units, one from each host in turn, so that hosts fill evenly too."""
+    free = [(host, round(host.free_gpus * UNITS)) for host in hosts]
+    most = max(units for _, units in free)
+    return [
+        (host, min(UNITS, units - used))
+        for used in range(0, most, UNITS)
+        for host, units in free
+        if units > used
+    ]
+
+
+def _deal(nodes: int, room: list[int]) -> list[int]:
+    """As evenly as the room allows."""
+    counts = [0] * len(room)
+    emptiest = [(0, place) for place in range(len(room)) if room[place]]
+    for _ in range(nodes):
+        _, place = heapq.heappop(emptiest)
+        counts[place] += 1
+        if counts[place] < room[place]:
+            heapq.heappush(emptiest, (counts[place], place))
+    return counts

@@ -1,0 +1,142 @@
+"""The launcher's side of the `actors` engine: it sets the cluster up, and reads the coordinator's steps."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+from dflnet.cluster.allotment import UNITS, Allotment, allot, check_memory
+from dflnet.cluster.calls import ACTOR_OPTIONS, POLL_SECONDS, Pulse, fetch, translated
+from dflnet.cluster.connection import Connection
+from dflnet.cluster.coordinator import Coordinator
+from dflnet.cluster.deployment import Deployment
+from dflnet.cluster.hosts import Post, open_posts, survey, wait_for_hosts
+from dflnet.emulator.engine import Accident
+from dflnet.emulator.loop import Snapshot, Step
+from dflnet.errors import SettingError
+from dflnet.events import ClusterFound, Event, Notice
+from dflnet.kinds import user_code
+from dflnet.models.base import Footprint
+from dflnet.progress import Progress
+from dflnet.scenario.needs import estimate
+from dflnet.scenario.scenario import Scenario, Shards
+
+RESERVATION_SECONDS = 10
+
+
+class ActorBackend:
+    def __init__(
+        self, connection: Connection, scenario: Scenario, shards: Shards, progress: Progress
+    ) -> None:
+        self._connection, self._scenario, self._shards, self._progress = (
+            connection,
+            scenario,
+            shards,
+            progress,
+        )
+        self._runtime = scenario.experiment.runtime
+        self._sources = user_code.sources(scenario.experiment)
+        if connection.is_private and self._runtime.hosts > 1:
+            raise SettingError(
+                "runtime.hosts", "no cluster was found, and a private Ray has one host. Give --address."
+            )
+        wait_for_hosts(self._runtime, progress)
+
+    @contextmanager
+    def attempt(self, start: Snapshot | None, opening: list[Event]) -> Iterator[Iterator[Step]]:
+        """Every attempt looks at the cluster anew, since an accident may have taken a host."""
+        with ExitStack() as cleanup:
+            yield self._steps(start, opening, cleanup)
+
+    def _steps(self, start: Snapshot | None, opening: list[Event], cleanup: ExitStack) -> Iterator[Step]:
+        runtime, nodes = self._runtime, len(self._scenario.site.ids)
+        self._progress("Looking at the hosts")
+        posts = open_posts(
+            not self._connection.is_private, self._connection.needs_warm_parents, runtime.start_timeout
+        )
+        for post in posts.values():
+            if post.keeper:
+                cleanup.callback(ray.kill, post.keeper)
+        here = posts[ray.get_runtime_context().get_node_id()].options
+        coordinator = ray.remote(**ACTOR_OPTIONS)(Coordinator).options(**here).remote(self._sources)
+        cleanup.callback(ray.kill, coordinator)  # the nodes are its own, and end with it
+
+        hosts = survey(posts, runtime.gpus_per_node != 0, runtime.start_timeout)
+        yield Step(
+            [ClusterFound(description=self._connection.description, hosts=[host.name for host in hosts])]
+        )
+        allotment = allot(hosts, nodes, runtime.gpus_per_node)
+        check_memory(allotment, estimate(self._scenario, self._shards, self._footprint(coordinator)))
+        yield Step([Notice(text=note) for note in allotment.notes])
+
+        deployment = Deployment(
+            options=_node_options(allotment, posts, cleanup),
+            shards=[ray.put(self._shards.of(node)) for node in range(nodes)],
+            test=ray.put(self._shards.data.test),
+            cuda=allotment.cuda,
+            sources=self._sources,
+        )
+        if start:
+            states = {
+                n: partial(fetch, ray.put(state()), runtime.start_timeout)
+                for n, state in start.states.items()
+            }
+            start = Snapshot(start.ledger, dict(states))
+        yield from self._read(coordinator, coordinator.run.remote(self._scenario, deployment, start, opening))
+
+    def _footprint(self, coordinator: Any) -> Footprint:
+        call = coordinator.measure.remote(
+            self._scenario.experiment, self._shards.sample(), self._scenario.classes
+        )
+        if not ray.wait([call], timeout=self._runtime.start_timeout)[0]:
+            raise Accident(None, "The coordinator did not start, or the model hangs (runtime.start_timeout).")
+        with translated(None, "The coordinator"):
+            return ray.get(call)
+
+    def _read(self, coordinator: Any, stream: Any) -> Iterator[Step]:
+        while True:
+            pulse = Pulse({0: coordinator}, self._runtime.node_timeout, lambda _: (None, "The coordinator"))
+            while not ray.wait([stream], timeout=POLL_SECONDS)[0]:
+                pulse.check()
+            with translated(None, "The coordinator"):
+                if (reference := next(stream, None)) is None:
+                    return
+                step = ray.get(reference)
+            yield step
+
+
+def _node_options(allotment: Allotment, posts: dict[str, Post], cleanup: ExitStack) -> list[dict[str, Any]]:
+    options = [dict(posts[group.host.id].options) for group in allotment.groups]
+    if allotment.share_units:
+        # Left to itself, Ray fills one device before the next. A bundle for each device keeps them even.
+        # The extra half unit survives Ray's rounding down.
+        reservation = ray.util.placement_group(
+            [{"GPU": min(1, (group.reserved_units + 0.5) / UNITS)} for group in allotment.groups],
+            bundle_label_selector=[{"ray.io/node-id": group.host.id} for group in allotment.groups],
+        )
+        cleanup.callback(_release, reservation)
+        if not reservation.wait(RESERVATION_SECONDS):
+            raise SettingError(
+                "runtime.gpus_per_node",
+                "Ray cannot reserve the GPUs: other jobs hold parts of them. Wait for those, or ask for less.",
+            )
+        for bundle, option in enumerate(options):
+            option["num_gpus"] = allotment.share_units / UNITS
+            option["scheduling_strategy"] = PlacementGroupSchedulingStrategy(reservation, bundle)
+    return [
+        option for option, group in zip(options, allotment.groups, strict=True) for _ in range(group.nodes)
+    ]
+
+
+def _release(reservation: Any) -> None:
+    """Wait until Ray counts the GPUs as free again, or the next attempt would find them taken."""
+    held = sum(bundle["GPU"] for bundle in reservation.bundle_specs) if reservation.wait(0.1) else 0
+    expected = ray.available_resources().get("GPU", 0) + held - 0.01
+    ray.util.remove_placement_group(reservation)
+    deadline = time.monotonic() + 3
+    while ray.available_resources().get("GPU", 0) < expected and time.monotonic() < deadline:
+        time.sleep(0.05)

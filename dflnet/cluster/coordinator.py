@@ -1,0 +1,42 @@
+"""The coordinator actor: it drives the rounds and exports the metrics."""
+
+from collections.abc import Iterator
+
+import ray
+
+from dflnet.cluster.deployment import Deployment
+from dflnet.config.experiment import Experiment
+from dflnet.data.base import Examples
+from dflnet.emulator.exporting import exporting
+from dflnet.emulator.loop import RoundLoop, Snapshot, Step
+from dflnet.events import Event
+from dflnet.kinds import user_code
+from dflnet.models.base import Footprint
+from dflnet.scenario.scenario import Scenario
+
+
+class Coordinator:
+    """Its methods import what needs torch, so that the launcher can name this class without that cost."""
+
+    def __init__(self, sources: dict[str, str]) -> None:
+        user_code.install(sources)
+
+    def measure(self, experiment: Experiment, sample: Examples, classes: int) -> Footprint:
+        from dflnet.learning.footprint import measure
+
+        return measure(experiment.model, experiment.training, sample, classes)
+
+    def run(
+        self, scenario: Scenario, deployment: Deployment, start: Snapshot | None, opening: list[Event]
+    ) -> Iterator[Step]:
+        from dflnet.cluster.engine import ActorEngine
+
+        # Kept, because Ray ends the nodes with their last handle, and they should outlast an error's report.
+        self._engine = ActorEngine(scenario, deployment)
+        yield from exporting(
+            RoundLoop(scenario, self._engine, start).run(), scenario.experiment.metrics, opening
+        )
+
+    @ray.method(concurrency_group="door")
+    def ping(self) -> None:
+        pass

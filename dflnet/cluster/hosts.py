@@ -1,0 +1,151 @@
+"""Finding a cluster's hosts, and what each has to offer."""
+
+import shlex
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from dflnet.cluster.allotment import Host
+from dflnet.cluster.calls import translated
+from dflnet.cluster.warm import ONE_THREAD, STUB, WarmParent
+from dflnet.config.sections import Runtime
+from dflnet.deferred import torch
+from dflnet.errors import InputError, SettingError
+from dflnet.progress import Progress
+
+
+class Keeper:
+    """An actor on each host, which holds the host's warm parent for one run."""
+
+    def warm_up(self) -> dict[str, Any]:
+        """The runtime environment whose workers are forked."""
+        self._parent = WarmParent()
+        return {
+            "py_executable": shlex.join([sys.executable, str(STUB)]),
+            "env_vars": {**ONE_THREAD, "DFLNET_WARM_SOCKET": str(self._parent.socket)},
+        }
+
+
+@dataclass(frozen=True)
+class Post:
+    """How to start a worker on one host."""
+
+    options: dict[str, Any]
+    keeper: Any = None
+
+
+def on_host(host_id: str) -> dict[str, Any]:
+    return {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(host_id, soft=False)}
+
+
+def wait_for_hosts(runtime: Runtime, progress: Progress) -> None:
+    deadline = time.monotonic() + runtime.start_timeout
+    while len(found := _alive()) < runtime.hosts:
+        if time.monotonic() > deadline:
+            addresses = ", ".join(host["NodeManagerAddress"] for host in found)
+            raise SettingError(
+                "runtime.hosts",
+                f"after {runtime.start_timeout:g} s the cluster has {len(found)} of {runtime.hosts} hosts "
+                f"({addresses}). `ray status` on the head says why others have not joined.",
+            )
+        progress("Waiting for hosts", len(found), runtime.hosts)
+        time.sleep(0.5)
+
+
+def open_posts(check_builds: bool, warm_up: bool, timeout: float) -> dict[str, Post]:
+    """By host id. A host that turns out to be dead is left out."""
+    hosts = {host["NodeID"]: host for host in _alive()}
+    if check_builds:
+        describe = ray.remote(_build_describer())
+        builds = _answers({id: describe.options(**on_host(id)).remote() for id in hosts}, hosts, timeout)
+        _refuse_other_builds({_label(hosts[id]): build for id, build in builds.items()})
+        hosts = {id: hosts[id] for id in builds}
+    if not warm_up:
+        return {id: Post(on_host(id)) for id in hosts}
+    keepers = {id: ray.remote(Keeper).options(**on_host(id)).remote() for id in hosts}
+    environments = _answers({id: keeper.warm_up.remote() for id, keeper in keepers.items()}, hosts, timeout)
+    return {id: Post({**on_host(id), "runtime_env": env}, keepers[id]) for id, env in environments.items()}
+
+
+def survey(posts: dict[str, Post], wants_gpus: bool, timeout: float) -> list[Host]:
+    hosts = {host["NodeID"]: host for host in _alive() if host["NodeID"] in posts}
+    measure = ray.remote(max_calls=1)(_free_memory)  # its process ends, and a CUDA context with it
+    memory = _answers(
+        {id: measure.options(**posts[id].options).remote(wants_gpus) for id in hosts}, hosts, timeout
+    )
+    available = ray._private.state.available_resources_per_node()
+    found = []
+    for id, (host_memory, gpu_memory) in memory.items():
+        resources = hosts[id]["Resources"]
+        # Ray's figure knows a container's limit; psutil's knows what other programs have taken since.
+        limit = resources.get("memory", host_memory) + resources.get("object_store_memory", 0)
+        free_gpus = available.get(id, resources).get("GPU", 0)
+        found.append(
+            Host(
+                id, _label(hosts[id]), min(host_memory, limit), resources.get("GPU", 0), free_gpus, gpu_memory
+            )
+        )
+    return sorted(found, key=lambda host: host.name)
+
+
+def _free_memory(wants_gpus: bool) -> tuple[int, list[int]]:
+    gpus = torch.cuda.device_count() if wants_gpus and torch.cuda.is_available() else 0
+    return psutil.virtual_memory().available, [torch.cuda.mem_get_info(gpu)[0] for gpu in range(gpus)]
+
+
+def _build_describer() -> Callable[[], dict[str, str]]:
+    """The function is nested so that Ray sends its code: a host may have any dflnet, or none."""
+
+    def describe() -> dict[str, str]:
+        import hashlib
+        from importlib.metadata import version
+        from pathlib import Path
+
+        try:
+            import dflnet
+        except ImportError:
+            return {"dflnet": "not installed"}
+        code = b"".join(path.read_bytes() for path in sorted(Path(dflnet.__file__).parent.rglob("*.py")))
+        build = f"{dflnet.__version__} (code {hashlib.sha256(code).hexdigest()[:8]})"
+        return {"dflnet": build, "torch": version("torch").partition("+")[0], "numpy": version("numpy")}
+
+    return describe
+
+
+def _refuse_other_builds(builds: dict[str, dict[str, str]]) -> None:
+    own = _build_describer()()
+    differences = [
+        f"On host {host}, {package} is {build[package]}; here it is {own[package]}."
+        for host, build in builds.items()
+        for package in build
+        if build[package] != own[package]
+    ]
+    if differences:
+        raise InputError("\n".join([*differences, "Install the same on every host: `ray up` does."]))
+
+
+def _answers(calls: dict[str, ray.ObjectRef], hosts: dict[str, Any], timeout: float) -> dict[str, Any]:
+    ray.wait(list(calls.values()), num_returns=len(calls), timeout=timeout)
+    answers = {}
+    for id, call in calls.items():
+        with translated(None, f"A worker on host {_label(hosts[id])}"):
+            try:
+                answers[id] = ray.get(call, timeout=0.1)
+            except ray.exceptions.RayError:
+                if any(host["NodeID"] == id for host in _alive()):
+                    raise
+    return answers
+
+
+def _alive() -> list[dict[str, Any]]:
+    return [host for host in ray.nodes() if host["Alive"]]
+
+
+def _label(host: dict[str, Any]) -> str:
+    return f"{host['NodeManagerHostname']} ({host['NodeManagerAddress']})"

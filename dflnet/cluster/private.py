@@ -1,0 +1,94 @@
+"""A Ray of this run's own: on loopback, behind a token, silent towards the outside, and gone afterwards."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from dflnet.cluster.warm import ONE_THREAD, STUB, WarmParent
+
+_SYSTEM_CONFIG = {
+    # Each of these costs every worker a timer or a thread, to feed a dashboard that is not there.
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,
+    "event_stats": False,
+    "worker_num_grpc_internal_threads": 1,
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+}
+
+
+@contextmanager
+def private_ray(warm_start: bool) -> Iterator[str]:
+    """Gives the address. Connect to it, and disconnect, within the block."""
+    with ExitStack() as cleanup:
+        cleanup.enter_context(
+            _environment(
+                RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, this keeps Ray on loopback
+                RAY_USAGE_STATS_ENABLED="0",
+                RAY_AUTH_MODE="token",
+                RAY_AUTH_TOKEN=secrets.token_hex(32),
+            )
+        )
+        worker_environment = dict(ONE_THREAD)
+        if warm_start:
+            parent = WarmParent()  # first, so that it imports torch while this process imports Ray
+            cleanup.callback(parent.close)
+            folder, worker_environment["DFLNET_WARM_SOCKET"] = parent.folder, str(parent.socket)
+        else:
+            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dflnet-", dir="/tmp")))
+        cleanup.enter_context(_this_process_on_loopback())
+        with _environment(**worker_environment):
+            head = _start_head(folder, STUB if warm_start else None)
+        cleanup.callback(head.kill_all_processes, check_alive=False, allow_graceful=False, wait=True)
+        yield head.gcs_address
+
+
+def _start_head(folder: Path, worker: Path | None) -> Any:
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    class Head(Node):
+        def start_api_server(self, **_: Any) -> None:
+            """Left out: even with the dashboard off, this process asks cloud metadata addresses who they are."""
+
+    parameters = RayParams(
+        node_ip_address="127.0.0.1",
+        temp_dir=str(folder),
+        worker_path=worker and str(worker),
+        no_monitor=True,
+        include_dashboard=False,
+        include_log_monitor=False,
+        _system_config=dict(_SYSTEM_CONFIG),
+    )
+    return Head(parameters, head=True, shutdown_at_exit=False, spawn_reaper=True)
+
+
+@contextmanager
+def _this_process_on_loopback() -> Iterator[None]:
+    """Ray reads these settings once, and the calling program may have imported it before us, or use it after."""
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader
+
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    AuthenticationTokenLoader.instance().reset_cache()
+    try:
+        yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = True
+        AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def _environment(**values: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)

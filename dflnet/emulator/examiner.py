@@ -1,0 +1,64 @@
+"""Tests a node's models on the shared test set."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+import torch
+
+from dflnet.data.base import Examples
+from dflnet.emulator.orders import Examination, NodeSpec
+from dflnet.events import CLEAN
+from dflnet.learning.batches import Batches
+from dflnet.learning.repeatable import reseed
+from dflnet.learning.vectors import sketch
+from dflnet.protocols.participant import Participant
+from dflnet.streams import stream, stream_seed
+
+
+class Examiner:
+    def __init__(self, spec: NodeSpec, test: Examples) -> None:
+        self._spec, self._test = spec, test
+        samples = spec.experiment.evaluation.samples
+        self._rows = None
+        if samples != "all" and samples < len(test):
+            self._rows = np.sort(
+                stream(spec.experiment.seed, "evaluation").choice(len(test), samples, replace=False)
+            )
+
+    def examine(self, round: int, arms: Mapping[str, Participant]) -> dict[str, Examination]:
+        """Arms that have not parted yet are one participant, which is tested once."""
+        experiment, clean = self._spec.experiment, arms[CLEAN]
+        whole = self._rows is None or round == experiment.rounds
+        test = self._test if self._rows is None or whole else self._test.take(self._rows)
+        batches = Batches(test, clean.weights)
+        owners = {arm: CLEAN if node is clean else arm for arm, node in arms.items()}
+        attacks = {repr(assault.attack): assault.attack for assault in self._spec.assaults.values()}
+
+        @cache
+        def plain(owner: str) -> Examination:
+            node = arms[owner]
+            reseed(stream_seed(experiment.seed, "evaluation", node.index, round), node.weights.device)
+            imbalance = node.imbalance and sketch(node.imbalance[0] - node.imbalance[1], experiment.seed)
+            return Examination(
+                *node.learner.score(batches), None, None, sketch(node.weights, experiment.seed), imbalance
+            )
+
+        @cache
+        def triggered(attack: str) -> Batches | None:
+            examples = attacks[attack].triggered(test)
+            return Batches(examples, clean.weights) if examples else None
+
+        @cache
+        def success_rate(owner: str, attack: str) -> float | None:
+            examples = triggered(attack)
+            return arms[owner].learner.score(examples).accuracy if examples else None
+
+        results = {CLEAN: plain(CLEAN)}
+        for arm, assault in self._spec.assaults.items():
+            drift = torch.linalg.vector_norm(arms[arm].weights - clean.weights, dtype=torch.float64).item()
+            results[arm] = plain(owners[arm])._replace(
+                drift=drift if np.isfinite(drift) else None,
+                asr=success_rate(owners[arm], repr(assault.attack)),
+            )
+        return results

@@ -1,0 +1,79 @@
+"""The network as it stands in one round: who is alive, who hears whom, and with what weight."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import networkx as nx
+
+from dflnet.dynamics.state import Change, Network
+from dflnet.emulator.orders import Wiring
+from dflnet.events import Event, LinkFailed, LinkReturned, NetworkChanged, NodeFailed, NodeReturned
+from dflnet.scenario.scenario import Scenario
+
+
+class Fabric:
+    def __init__(self, scenario: Scenario, network: Network) -> None:
+        self._scenario = scenario
+        self.live = sorted(network.live)
+        self.graph = scenario.experiment.protocol.overlay(network.graph())
+        self.graph.remove_edges_from([link for link in self.graph.edges if not network.live.issuperset(link)])
+        self._arcs = self.graph.to_directed(as_view=True)
+
+    @cached_property
+    def pieces(self) -> list[set[int]]:
+        """Sets of nodes with no arc between them."""
+        return list(nx.weakly_connected_components(self._arcs.subgraph(self.live)))
+
+    @cached_property
+    def components(self) -> set[frozenset[int]]:
+        """The strongly connected ones."""
+        directed = self.graph.is_directed()
+        found = nx.strongly_connected_components(self.graph.subgraph(self.live)) if directed else self.pieces
+        return set(map(frozenset, found))
+
+    def reach(self, sources: set[int]) -> set[int]:
+        """The live nodes that share a piece with one of `sources`."""
+        return {node for piece in self.pieces if piece & sources for node in piece}
+
+    def wirings(self) -> dict[int, Wiring]:
+        experiment = self._scenario.experiment
+        weights = experiment.protocol.weights(self.graph, self._scenario.shard_sizes).tolil()
+        briefings = experiment.defense.brief(self.graph, self._scenario.survey)
+        wirings = {}
+        for node in self.live:
+            row = dict(zip(weights.rows[node], weights.data[node], strict=True))
+            senders = {sender: float(row.get(sender, 0)) for sender in sorted(self._arcs.predecessors(node))}
+            wirings[node] = Wiring(senders, sorted(self._arcs.successors(node)), briefings.get(node))
+        return wirings
+
+    def event(self, round: int) -> NetworkChanged:
+        ids, live = self._scenario.site.ids, set(self.live)
+        one_way = self._scenario.site.graph.is_directed()
+        return NetworkChanged(
+            round=round,
+            neighbors=[
+                [ids[j] for j in sorted(self._arcs[i])] if i in live else None for i in range(len(ids))
+            ],
+            live_links=(self.graph if one_way else self.graph.to_undirected(as_view=True)).number_of_edges(),
+            components=len(self.pieces),
+            strongly_connected=len(self.components) <= 1,
+        )
+
+
+def network_after(scenario: Scenario, round: int) -> Network:
+    network = Network(scenario.site.graph)
+    for when, change in sorted(scenario.schedule.items()):
+        if when <= round:
+            network.apply(change)
+    return network
+
+
+def change_events(scenario: Scenario, round: int, change: Change) -> Iterator[Event]:
+    ids = scenario.site.ids
+    yield from (NodeFailed(round=round, node=ids[node]) for node in change.nodes_failed)
+    yield from (NodeReturned(round=round, node=ids[node]) for node in change.nodes_returned)
+    for kind, arcs in ((LinkFailed, change.arcs_failed), (LinkReturned, change.arcs_returned)):
+        reversed_arcs = set() if scenario.site.graph.is_directed() else {(j, i) for i, j in arcs}
+        for i, j in arcs:
+            if i < j or (i, j) not in reversed_arcs:
+                yield kind(round=round, sender=ids[i], receiver=ids[j], both_ways=(i, j) in reversed_arcs)

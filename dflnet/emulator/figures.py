@@ -1,0 +1,74 @@
+"""The figures that a summary gives for one arm and its clean twin."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from dflnet.emulator.engine import Blob
+from dflnet.emulator.fabric import Fabric, network_after
+from dflnet.emulator.ledger import Ledger
+from dflnet.events import ATTACKED, CLEAN
+from dflnet.kinds import NodeId
+from dflnet.scenario.scenario import Scenario
+
+_JUDGED = ("honest_messages", "honest_refused", "adversarial_messages", "adversarial_refused")
+
+
+def figures(scenario: Scenario, ledger: Ledger, arm: str, hashes: Mapping[str, str]) -> dict[str, Any]:
+    """`hashes` are by arm, and are empty for a run that did not complete: it has no final figures."""
+    ids, totals, attacked = scenario.site.ids, ledger.arms[arm], arm != CLEAN
+    final = totals.evaluated if hashes else None
+    score = final.arms[ATTACKED if attacked else CLEAN] if final else None
+    fabric = Fabric(scenario, network_after(scenario, ledger.round))
+    experiment, traffic = scenario.experiment, totals.traffic()
+    return {
+        "rounds_finished": ledger.round,
+        "adversaries": [ids[node] for node in sorted(scenario.adversaries(arm))],
+        "failed_nodes": [ids[node] for node in sorted(set(range(len(ids))) - set(fabric.live))],
+        "failed_links": _failed_links(scenario, ledger.round),
+        "final_accuracy": score and score.accuracy,
+        "worst_accuracy": score and score.worst_accuracy,
+        "clean_final_accuracy": final.arms[CLEAN].accuracy if final and attacked else None,
+        "aal": final and final.aal,
+        "asr": final and final.asr,
+        "drift": final and final.drift,
+        "consensus_distance": score and score.consensus_distance,
+        "tracker_residual": score and score.tracker_residual,
+        "tracker_restarts": ledger.tracker_restarts if experiment.protocol.tracks_gradients else None,
+        "components": len(fabric.pieces),
+        "strongly_connected": len(fabric.components) <= 1,
+        "diverged_nodes": [ids[node] for node in sorted(totals.diverged)],
+        "unprotected_nodes": experiment.defense.unprotected(experiment.protocol.overlay(scenario.site.graph)),
+        **{name: totals.judged.get(name, 0) for name in _JUDGED},
+        **{f"{fate}_messages": traffic.messages[fate] for fate in ("delivered", "lost", "late", "invalid")},
+        "sent_bytes": sum(traffic.sent_bytes),
+        "emulated_seconds": totals.emulated_seconds,
+        "model_hash": hashes.get(arm),
+        "clean_model_hash": hashes.get(CLEAN) if attacked else None,
+    }
+
+
+def model_hash(models: Mapping[int, Blob]) -> str:
+    """SHA-256 over the surviving nodes' model files, in node order."""
+    digest = hashlib.sha256()
+    for node in sorted(models):
+        digest.update(models[node]())
+    return digest.hexdigest()
+
+
+def link_rows(scenario: Scenario, ledger: Ledger) -> Iterator[tuple[NodeId, ...]]:
+    ids = scenario.site.ids
+    for arm, totals in ledger.arms.items():
+        arcs = sorted((sender, receiver) for receiver, senders in totals.links.items() for sender in senders)
+        yield from ((arm, ids[i], ids[j], *totals.links[j][i]) for i, j in arcs)
+
+
+def _failed_links(scenario: Scenario, round: int) -> list[list[NodeId]]:
+    """Links that are down in their own right. One that is down both ways in an undirected graph comes once."""
+    down: set[tuple[int, int]] = set()
+    for when, change in sorted(scenario.schedule.items()):
+        if when <= round:
+            down.update(change.arcs_failed)
+            down.difference_update(change.arcs_returned)
+    ids, directed = scenario.site.ids, scenario.site.graph.is_directed()
+    return [[ids[i], ids[j]] for i, j in sorted(down) if directed or i < j or (j, i) not in down]

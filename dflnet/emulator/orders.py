@@ -1,0 +1,92 @@
+"""What passes between the coordinator and a node: small commands and reports, never a model."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from dflnet.config.experiment import Experiment
+from dflnet.dynamics.links import LinkModel
+from dflnet.kinds import NodeId
+from dflnet.scenario.scenario import Assault, Scenario
+
+Fate = Literal["delivered", "lost", "late", "invalid"]
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    index: int
+    name: NodeId
+    nodes: int
+    experiment: Experiment
+    classes: int
+    assaults: dict[str, Assault]
+    link_model: LinkModel | None
+
+    @classmethod
+    def of(cls, scenario: Scenario, index: int) -> "NodeSpec":
+        ids = scenario.site.ids
+        return cls(
+            index,
+            ids[index],
+            len(ids),
+            scenario.experiment,
+            scenario.classes,
+            scenario.assaults,
+            scenario.link_model,
+        )
+
+
+class Wiring(NamedTuple):
+    senders: dict[int, float]
+    """The in-neighbours in node order, each with the protocol's weight."""
+    receivers: list[int]
+    briefing: Any = None
+
+
+class Command(NamedTuple):
+    round: int
+    wiring: Wiring | None = None
+    """None while it is unchanged."""
+    network_changed: bool = False
+    attacked_arms: tuple[str, ...] = ()
+    """The arms whose attack has reached this node's component. Its other arms still equal the clean one."""
+    bounced: tuple[int, ...] = (0,)
+    """For the clean arm, then for each of `attacked_arms`: messages of the last round that came back."""
+    evaluate: bool = False
+
+
+class Receipt(NamedTuple):
+    sender: int
+    size: int
+    fate: Fate
+
+
+class Examination(NamedTuple):
+    accuracy: float
+    loss: float | None
+    drift: float | None
+    asr: float | None
+    weights_sketch: np.ndarray
+    imbalance_sketch: np.ndarray | None
+
+
+@dataclass
+class Activity:
+    """One node's round in one arm."""
+
+    sent_bytes: int = 0
+    receipts: list[Receipt] = field(default_factory=list)
+    refused: list[int] = field(default_factory=list)
+    emulated_seconds: list[float] = field(default_factory=list)
+    """For each exchange, when this node was done with it."""
+    diverged: bool = False
+
+
+@dataclass
+class Report:
+    activity: dict[str, Activity]
+    """For every arm of the scenario."""
+    examinations: dict[str, Examination]
+    """For every arm, in a round that is evaluated."""
+    phases: dict[str, float]

@@ -1,0 +1,187 @@
+"""One node in one arm: its state, and its way through a round's exchanges."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from dflnet.attacks.base import Victim
+from dflnet.data.base import Examples
+from dflnet.defenses.none import NoDefense
+from dflnet.emulator.codec import Message, MessageError, encode
+from dflnet.emulator.orders import Activity, Command, Fate, NodeSpec, Receipt, Wiring
+from dflnet.learning.batches import Batches
+from dflnet.learning.learner import Learner
+from dflnet.learning.repeatable import reseed
+from dflnet.learning.vectors import is_finite
+from dflnet.protocols.base import Payload
+from dflnet.protocols.inbox import Inbox
+from dflnet.protocols.participant import Participant
+from dflnet.streams import stream, stream_seed
+
+
+class Arrival(NamedTuple):
+    payload: Payload
+    size: int
+
+
+class Replica:
+    def __init__(self, spec: NodeSpec, arm: str, shard: Examples, device: torch.device) -> None:
+        self._spec = spec
+        self._device = device
+        self._assault = assault = spec.assaults.get(arm)
+        experiment = spec.experiment
+        attack = assault.attack if assault and spec.index in assault.adversaries else None
+        if attack:
+            shard = attack.poison_shard(shard, spec.classes, stream(experiment.seed, "poison", spec.index))
+
+        address = (spec.index,) if experiment.training.init == "independent" else ()
+        reseed(stream_seed(experiment.seed, "model", *address), device)
+        module = experiment.model.build(shard.inputs.shape[1:], spec.classes).to(device)
+        learner = Learner(experiment.model, module, experiment.training)
+        self.participant = Participant(
+            index=spec.index,
+            seed=experiment.seed,
+            rounds=experiment.rounds,
+            training=experiment.training,
+            learner=learner,
+            shard=Batches(shard, learner.flat.vector),
+            defense=NoDefense() if attack else experiment.defense,
+            attack=attack,
+        )
+        self.activity = Activity()
+
+    def begin(self, command: Command, wiring: Wiring, bounced: int) -> bytes | None:
+        """Run up to the round's first exchange. Gives the message for it, or None if the round is over."""
+        node = self.participant
+        node.round, node.network_changed, node.bounced = command.round, command.network_changed, bounced
+        node.out_degree, node.briefing = len(wiring.receivers), wiring.briefing
+        node.refused, node.imbalance = [], None
+        self._wiring, self._exchange, self.activity = wiring, 0, Activity(refused=node.refused)
+        self._reseed("round")
+        if node.attack:
+            node.attack.begin_round(node)
+        self._protocol = self._spec.experiment.protocol.round(node)
+        return self._send(next(self._protocol, None))
+
+    def advance(self, arrivals: Mapping[int, Arrival]) -> bytes | None:
+        """Use one exchange's messages, and run up to the next."""
+        self._reseed("exchange")
+        inbox = self._forge(self._open(arrivals))
+        self._exchange += 1
+        try:
+            return self._send(self._protocol.send(inbox))
+        except StopIteration:
+            return self._send(None)
+
+    def state(self) -> dict[str, Tensor]:
+        """All that outlasts a round. The tensors are the live ones."""
+        learner = self.participant.learner
+        groups = {"model": learner.flat.state(), "optimizer": learner.optimizer.state, **self._memories()}
+        return {
+            f"{group}/{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()
+        }
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        learner = self.participant.learner
+        learner.flat.restore(under("model", state))
+        for group, memory in {"optimizer": learner.optimizer.state, **self._memories()}.items():
+            memory.update({name: t.to(self._device, copy=True) for name, t in under(group, state).items()})
+
+    def _memories(self) -> dict[str, dict[str, Tensor]]:
+        node = self.participant
+        return {"protocol": node.memory, "attack": node.attack_memory, "defense": node.defense_memory}
+
+    def _reseed(self, purpose: str) -> None:
+        node = self.participant
+        reseed(stream_seed(node.seed, purpose, node.index, node.round, self._exchange), self._device)
+
+    def _send(self, payload: Payload | None) -> bytes | None:
+        node = self.participant
+        if payload is None:
+            self.activity.diverged = not is_finite(node.weights)
+            if self._spec.link_model and not self._exchange:
+                self.activity.emulated_seconds.append(self._spec.link_model.ready(node.index, 0))
+            return None
+        self._sent = payload
+        if node.attack:
+            payload = node.attack.tamper(node, payload)
+        if not self._wiring.receivers:
+            return b""
+        data = encode(Message(node.index, node.round, self._exchange, payload))
+        self.activity.sent_bytes += len(data) * len(self._wiring.receivers)
+        return data
+
+    def _open(self, arrivals: Mapping[int, Arrival]) -> Inbox:
+        """Apply the link conditions, and keep what this node can use and wants to."""
+        node, links = self.participant, self._spec.link_model
+        waits = [links.ready(node.index, self._exchange)] if links else []
+        received = {}
+        for sender in self._wiring.senders:
+            payload, size = arrivals[sender]
+            fate: Fate = "delivered"
+            if links:
+                passage = links.passage(sender, node.index, node.round, self._exchange, size)
+                fate = passage.fate
+                waits.append(passage.seconds)
+            if fate == "delivered" and not self._is_usable(payload):
+                fate = "invalid"
+            self.activity.receipts.append(Receipt(sender, size, fate))
+            if fate == "delivered" and self._listens_to(sender):
+                received[sender] = {part: tensor.to(self._device) for part, tensor in payload.items()}
+        if waits:
+            self.activity.emulated_seconds.append(max(waits))
+        return Inbox(self._sent, received, self._wiring.senders, self._spec.experiment.protocol.renormalizes)
+
+    def _is_usable(self, payload: Payload) -> bool:
+        if _shapes(payload) != _shapes(self._sent):
+            raise MessageError(
+                f"a message holds {_shapes(payload)}, but the protocol sends {_shapes(self._sent)}"
+            )
+        return all(map(is_finite, payload.values()))
+
+    def _listens_to(self, sender: int) -> bool:
+        if self._assault is None or self.participant.attack is None:
+            return True
+        shunned = self._spec.experiment.protocol.shuns_accomplices and sender in self._assault.adversaries
+        return self._assault.attack.listens and not shunned
+
+    def _forge(self, inbox: Inbox) -> Inbox:
+        """The side channel of an all-seeing attack.
+
+        Such an attack needs the victim's model and its honest neighbours'. They are all here, so the forgery
+        is worked out here, and takes the place of what the attackers' messages carried.
+        """
+        assault, node = self._assault, self.participant
+        if assault is None or not assault.attack.all_seeing or node.attack:
+            return inbox
+        attackers = [sender for sender in inbox.senders if sender in assault.adversaries]
+        if not attackers:
+            return inbox
+
+        def rehearse(forged: Payload) -> Payload:
+            return node.rehearse(inbox.replacing(attackers, forged))
+
+        victim = Victim(
+            node, inbox, attackers, self._spec.nodes, len(assault.adversaries), node.attack_memory, rehearse
+        )
+        forged = assault.attack.forge(victim)
+        if self._is_usable(forged):
+            return inbox.replacing(attackers, forged)
+        receipts = self.activity.receipts
+        for position in range(-len(self._wiring.senders), 0):
+            if receipts[position].sender in attackers:
+                receipts[position] = receipts[position]._replace(fate="invalid")
+        return inbox.without(attackers)
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors named `prefix/...`, without that prefix."""
+    return {
+        name[len(prefix) + 1 :]: tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}/")
+    }
+
+
+def _shapes(payload: Payload) -> dict[str, tuple[int, ...]]:
+    return {part: tuple(tensor.shape) for part, tensor in payload.items()}

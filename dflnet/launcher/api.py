@@ -1,0 +1,95 @@
+"""`launch` and `resume`, for Python and for the command line."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dflnet.config.loader import load_config
+from dflnet.events import Event, RunEnded
+from dflnet.launcher.supervisor import Observer, Supervisor, progress_for
+from dflnet.runs.creation import CONFIG, new_run, refuse_existing
+from dflnet.runs.events import intact_events, read_events
+from dflnet.runs.lock import locked
+from dflnet.runs.manifest import read_manifest
+from dflnet.runs.writer import METRIC_COLUMNS, SUMMARY, metric_rows
+from dflnet.scenario.scenario import build_scenario
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    summary: dict[str, Any]
+    """The content of summary.json."""
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """The rows of metrics.csv, with their types. `pandas.DataFrame(result.metrics)` takes them."""
+        return [dict(zip(METRIC_COLUMNS, row, strict=True)) for row in metric_rows(read_events(self.folder))]
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+def launch(
+    config: str | Path | Mapping[str, Any],
+    out: str | Path | None = None,
+    *,
+    overrides: Sequence[str] = (),
+    address: str | None = None,
+    observer: Observer = _ignore,
+) -> Result:
+    """Run one experiment. Raises `InputError` if it cannot start, and `RunError` if it cannot finish.
+
+    `overrides` are `KEY=VALUE`, as for `--set`. `observer` is called with each event.
+    """
+    began = time.monotonic()
+    loaded = load_config(config, overrides)
+    target = Path(out).expanduser() if out else None
+    if target:
+        refuse_existing(target)
+    with loaded.blame():
+        scenario, shards = build_scenario(loaded.experiment, progress_for(observer))
+        with new_run(target, scenario, shards) as folder:
+            summary = Supervisor(folder, scenario, shards, observer, began).run(address, resumed=False)
+    return Result(folder.resolve(), summary)
+
+
+def resume(
+    run: str | Path,
+    *,
+    overrides: Sequence[str] = (),
+    address: str | None = None,
+    observer: Observer = _ignore,
+    recall: Callable[[Iterable[Event]], None] = _ignore,
+) -> Result:
+    """Continue a run from its last good checkpoint. A completed run is left as it is.
+
+    `overrides` may change where the run executes, but not the experiment. `recall` is given the stored events.
+    """
+    began, folder = time.monotonic(), Path(run).expanduser()
+    manifest = read_manifest(folder)
+    with locked(folder):
+        recall(intact_events(folder))
+        summary = _completed_summary(folder)
+        if summary:
+            observer(RunEnded(status="completed", error=None, folder=str(folder), summary=summary))
+            return Result(folder.resolve(), summary)
+        loaded = load_config(folder / CONFIG, overrides)
+        with loaded.blame():
+            manifest.refuse_other_settings(loaded.experiment)
+            scenario, shards = build_scenario(loaded.experiment, progress_for(observer))
+            manifest.refuse_other_inputs(scenario, shards)
+            summary = Supervisor(folder, scenario, shards, observer, began).run(address, resumed=True)
+    return Result(folder.resolve(), summary)
+
+
+def _completed_summary(folder: Path) -> dict[str, Any] | None:
+    try:
+        summary: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return summary if summary["status"] == "completed" else None

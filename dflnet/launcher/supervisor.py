@@ -1,0 +1,195 @@
+"""Sees a run through to its end. After an accident it goes back to the last checkpoint, as a resume does."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dflnet.emulator.engine import Accident, Blob
+from dflnet.emulator.figures import figures, link_rows, model_hash
+from dflnet.emulator.ledger import Ledger
+from dflnet.emulator.loop import Snapshot, Step
+from dflnet.errors import InputError, RunError
+from dflnet.events import (
+    CheckpointSaved,
+    Event,
+    NetworkChanged,
+    NodeCrashed,
+    Notice,
+    Preparing,
+    RunEnded,
+    RunResumed,
+    RunStarted,
+    Status,
+)
+from dflnet.launcher.backends import Backend, open_backend
+from dflnet.progress import Progress
+from dflnet.runs.checkpoints import Checkpoints
+from dflnet.runs.manifest import FORMAT
+from dflnet.runs.versions import package_versions
+from dflnet.runs.writer import RunWriter
+from dflnet.scenario.scenario import Scenario, Shards
+
+Observer = Callable[[Event], None]
+
+
+def progress_for(observer: Observer) -> Progress:
+    def progress(task: str, done: int = 0, total: int = 0) -> None:
+        observer(Preparing(task=task, done=done, total=total))
+
+    return progress
+
+
+class Supervisor:
+    def __init__(
+        self, folder: Path, scenario: Scenario, shards: Shards, observer: Observer, began: float
+    ) -> None:
+        self._scenario, self._shards, self._observer, self._began = scenario, shards, observer, began
+        self._writer, self._checkpoints = RunWriter(folder), Checkpoints(folder)
+        self._ledger = self._blank_ledger()
+        self._startup_seconds: float | None = None
+        self._crashes = 0
+        self._summary: dict[str, Any] | None = None
+
+    def run(self, address: str | None, resumed: bool) -> dict[str, Any]:
+        """The summary. However the run ends, the folder says how."""
+        try:
+            with open_backend(self._scenario, self._shards, address, progress_for(self._observer)) as backend:
+                self._persevere(backend, resumed)
+        except InputError as error:
+            if self._startup_seconds is None:
+                if resumed:
+                    self._end_badly("failed", str(error))
+                raise
+            self._end_badly("failed", str(error))
+            raise RunError(f"The run cannot go on: {error}") from None
+        except OSError as error:
+            cause = f"Cannot write to {error.filename or self._writer.folder}: {error.strerror or error}."
+            self._end_badly("failed", cause)
+            raise RunError(
+                f"{cause} Mend that, and `dflnet resume` continues from the last checkpoint."
+            ) from None
+        except BaseException as error:
+            self._end_badly(
+                *(("failed", str(error)) if isinstance(error, Exception) else ("interrupted", None))
+            )
+            raise
+        assert self._summary is not None
+        return self._summary
+
+    def _persevere(self, backend: Backend, resumed: bool) -> None:
+        furthest, fruitless = -1, 0
+        while self._summary is None:
+            start, opening = self._rewind(resumed)
+            try:
+                with backend.attempt(start, opening) as steps:
+                    for step in steps:
+                        self._take(step)
+            except Accident as accident:
+                if self._summary is not None:
+                    return
+                self._crashes += 1
+                self._emit(
+                    NodeCrashed(round=self._ledger.round + 1, node=accident.node, cause=accident.cause)
+                )
+                fruitless = fruitless + 1 if self._ledger.round <= furthest else 1
+                furthest, resumed = max(furthest, self._ledger.round), True
+                if fruitless > self._scenario.experiment.runtime.recoveries:
+                    again = f" That is {fruitless} accidents with no new round between them." * (
+                        fruitless > 1
+                    )
+                    raise RunError(
+                        f"The run ended in round {self._ledger.round + 1}: {accident.cause}{again}"
+                    ) from None
+
+    def _rewind(self, resumed: bool) -> tuple[Snapshot | None, list[Event]]:
+        notes: list[str] = []
+        start = self._checkpoints.latest(self._writer.last_logged_round(), notes.append)
+        self._ledger = start.ledger if start else self._blank_ledger()
+        history = self._writer.roll_back(self._ledger.round)
+        self._writer.write_links(link_rows(self._scenario, self._ledger))
+        self._crashes = sum(isinstance(event, NodeCrashed) for event in history)
+
+        started = _run_started(self._scenario, self._writer.folder)
+        if not any(isinstance(event, RunStarted) for event in history):
+            self._emit(started, *(Notice(text=note) for note in self._scenario.notes))
+        if not resumed:
+            return start, [started]
+        resumption = RunResumed(round=self._ledger.round, crashes=self._crashes)
+        self._emit(*(Notice(text=note) for note in notes), resumption)
+        evaluated = self._ledger.arms[self._scenario.arms[0]].evaluated
+        return start, [started, *([evaluated] if evaluated else []), resumption]
+
+    def _take(self, step: Step) -> None:
+        self._emit(*step.events)
+        self._ledger = step.ledger or self._ledger
+        if self._startup_seconds is None and any(isinstance(event, NetworkChanged) for event in step.events):
+            self._startup_seconds = time.monotonic() - self._began
+        if step.checkpoint:
+            self._writer.flush()
+            self._checkpoints.save(step.checkpoint, self._scenario.experiment.checkpoints.keep)
+            self._writer.write_links(link_rows(self._scenario, self._ledger))
+            self._emit(CheckpointSaved(round=step.checkpoint.ledger.round))
+        if step.models is not None:
+            self._complete(step.models)
+
+    def _complete(self, models: Mapping[str, Mapping[int, Blob]]) -> None:
+        hashes = {arm: model_hash(self._writer.write_models(arm, blobs)) for arm, blobs in models.items()}
+        ending = self._ending("completed", None, hashes)
+        self._store(ending)
+        self._summary = ending.summary
+        self._checkpoints.clear()
+        self._observer(ending)
+
+    def _end_badly(self, status: Status, error: str | None) -> None:
+        if self._summary is None:
+            ending = self._ending(status, error, {})
+            with suppress(OSError):  # the disk may be why
+                self._store(ending)
+            self._observer(ending)
+
+    def _ending(self, status: Status, error: str | None, hashes: Mapping[str, str]) -> RunEnded:
+        experiment = self._scenario.experiment
+        summary = {
+            "format": FORMAT,
+            "status": status,
+            "error": error,
+            "name": experiment.name,
+            "seed": experiment.seed,
+            **figures(self._scenario, self._ledger, self._scenario.arms[0], hashes),
+            "crashes": self._crashes,
+            "startup_seconds": self._startup_seconds,
+            "round_seconds": self._writer.median_round_seconds,
+            "wall_seconds": time.monotonic() - self._began,
+            "versions": package_versions(),
+        }
+        return RunEnded(status=status, error=error, folder=str(self._writer.folder), summary=summary)
+
+    def _store(self, ending: RunEnded) -> None:
+        self._writer.write_links(link_rows(self._scenario, self._ledger))
+        self._writer.write_summary(ending.summary)
+        self._writer.record([ending])
+
+    def _emit(self, *events: Event) -> None:
+        self._writer.record(events)
+        for event in events:
+            self._observer(event)
+
+    def _blank_ledger(self) -> Ledger:
+        return Ledger.blank(self._scenario.arms, len(self._scenario.site.ids))
+
+
+def _run_started(scenario: Scenario, folder: Path) -> RunStarted:
+    experiment, ids, arm = scenario.experiment, scenario.site.ids, scenario.arms[0]
+    return RunStarted(
+        name=experiment.name,
+        run=folder.resolve().name,
+        rounds=experiment.rounds,
+        engine=experiment.runtime.engine,
+        arms=scenario.arms,
+        start_round=scenario.assaults[arm].start_round if scenario.assaults else None,
+        nodes=ids,
+        adversaries=[ids[node] for node in sorted(scenario.adversaries(arm))],
+        directed=scenario.site.graph.is_directed(),
+    )

@@ -1,0 +1,38 @@
+"""A finished run's models, for use in Python."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from dflnet.config.loader import load_config
+from dflnet.errors import InputError
+from dflnet.events import ATTACKED, CLEAN
+from dflnet.kinds import NodeId
+from dflnet.learning.repeatable import repeatable
+from dflnet.runs.creation import CONFIG
+from dflnet.runs.manifest import read_manifest
+from dflnet.runs.writer import model_path
+from dflnet.topology.indexed import find_node
+
+
+def load_model(run: str | Path, node: NodeId, arm: str = ATTACKED) -> torch.nn.Module:
+    """One node's final model, on the CPU and in evaluation mode. It takes inputs scaled to [0, 1].
+
+    A run with no adversary has one arm, which either name gives.
+    """
+    folder = Path(run).expanduser()
+    manifest = read_manifest(folder)
+    if arm not in (ATTACKED, CLEAN):
+        raise InputError(f"There is no arm {arm!r}. Use {ATTACKED!r} or {CLEAN!r}.")
+    index = find_node(manifest.nodes, node)
+    path = model_path(folder, arm, index)
+    if not path.parent.exists():
+        path = model_path(folder, CLEAN, index)
+    if not path.exists():
+        why = f"node {node!r} had failed by the end" if path.parent.exists() else "the run has not completed"
+        raise InputError(f"{folder} has no such model: {why}.")
+    with repeatable(torch.device("cpu")):  # building draws random numbers, which must not be the caller's
+        module = load_config(folder / CONFIG).experiment.model.build(manifest.shape, manifest.classes)
+    module.load_state_dict(safetensors.torch.load_file(path))
+    return module.eval()

@@ -1,0 +1,95 @@
+"""Checkpoints: one folder each, which appears whole or not at all."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from dflnet.emulator.ledger import Ledger
+from dflnet.emulator.loop import Snapshot
+from dflnet.errors import InputError
+from dflnet.runs.files import as_json, sync, write_durably
+
+FORMAT = 1
+INDEX = "checkpoint.json"
+LEDGER = "ledger.json"
+
+
+class Checkpoints:
+    def __init__(self, run: Path) -> None:
+        self._folder = run / "checkpoints"
+
+    def save(self, snapshot: Snapshot, keep: int) -> None:
+        draft = self._folder / ".draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
+            digests = {LEDGER: _write(draft / LEDGER, _ledger_adapter().dump_json(snapshot.ledger))}
+            for node, state in snapshot.states.items():
+                digests[_state_name(node)] = _write(draft / _state_name(node), state())
+            index = {"format": FORMAT, "nodes": sorted(snapshot.states), "sha256": digests}
+            write_durably(draft / INDEX, as_json(index).encode())
+            sync(draft)
+            final = self._folder / f"round-{snapshot.ledger.round:07}"
+            shutil.rmtree(final, ignore_errors=True)  # a damaged one, whose round has been replayed
+            draft.rename(final)
+            sync(self._folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        # Later ones can only be damaged ones that a resume went back past. They must not crowd this one out.
+        earlier = [folder for folder in self._newest_first() if folder <= final]
+        for folder in set(self._newest_first()) - set(earlier[:keep]):
+            shutil.rmtree(folder)
+
+    def latest(self, last_logged_round: int, tell: Callable[[str], None]) -> Snapshot | None:
+        """The newest good checkpoint. `tell` is given the reason for each that is passed over."""
+        for folder in self._newest_first():
+            try:
+                snapshot = _load(folder)
+            except (OSError, ValueError, LookupError, TypeError) as error:
+                tell(f"Checkpoint {folder.name} is damaged, and is passed over: {error}")
+                continue
+            if snapshot.ledger.round <= last_logged_round:
+                return snapshot
+            tell(
+                f"Checkpoint {folder.name} is passed over: events.jsonl is damaged after round {last_logged_round}."
+            )
+        return None
+
+    def clear(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _newest_first(self) -> list[Path]:
+        return sorted(self._folder.glob("round-*"), reverse=True)
+
+
+def _load(folder: Path) -> Snapshot:
+    index = json.loads((folder / INDEX).read_bytes())
+    if index["format"] > FORMAT:
+        raise InputError(f"{folder} has format {index['format']}, from a newer dflnet. Upgrade dflnet.")
+    states = {node: folder / _state_name(int(node)) for node in index["nodes"]}
+    if len(index["sha256"]) != len(states) + 1:
+        raise ValueError(f"{INDEX} does not list every node")
+    for path in (folder / LEDGER, *states.values()):
+        if hashlib.sha256(path.read_bytes()).hexdigest() != index["sha256"][path.name]:
+            raise ValueError(f"{path.name} does not match its checksum")
+    ledger = _ledger_adapter().validate_json((folder / LEDGER).read_bytes())
+    return Snapshot(ledger, {node: path.read_bytes for node, path in states.items()})
+
+
+def _write(path: Path, content: bytes) -> str:
+    write_durably(path, content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def _state_name(node: int) -> str:
+    return f"node-{node}.safetensors"
+
+
+@cache
+def _ledger_adapter() -> TypeAdapter[Ledger]:
+    return TypeAdapter(Ledger)

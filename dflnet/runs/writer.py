@@ -1,0 +1,97 @@
+"""Keeps a run folder up to date with the event stream."""
+
+import statistics
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dflnet.emulator.engine import Blob
+from dflnet.emulator.ledger import LINK_COLUMNS
+from dflnet.events import Evaluated, Event, Preparing, RoundEvent, RoundFinished, RunEnded
+from dflnet.runs.events import EVENTS, intact_events
+from dflnet.runs.files import as_csv, as_json, replace, sync, write_durably
+
+METRICS = "metrics.csv"
+LINKS = "links.csv"
+SUMMARY = "summary.json"
+METRIC_COLUMNS = ("round", "arm", "node", "role", "accuracy", "loss", "drift", "asr")
+
+
+class RunWriter:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._round_seconds: list[float] = []
+
+    @property
+    def median_round_seconds(self) -> float | None:
+        return statistics.median(self._round_seconds) if self._round_seconds else None
+
+    def last_logged_round(self) -> int:
+        return max((e.round for e in intact_events(self.folder) if isinstance(e, RoundFinished)), default=0)
+
+    def roll_back(self, round: int) -> list[Event]:
+        """Forget all that followed `round`, but for the record of accidents. Gives the events that stay."""
+        kept = [
+            event
+            for event in intact_events(self.folder)
+            if not isinstance(event, RunEnded) and not (isinstance(event, RoundEvent) and event.round > round)
+        ]
+        (self.folder / SUMMARY).unlink(missing_ok=True)
+        replace(self.folder / EVENTS, "".join(map(_line, kept)))
+        replace(self.folder / METRICS, as_csv([METRIC_COLUMNS, *metric_rows(kept)]))
+        self._round_seconds = [event.seconds for event in kept if isinstance(event, RoundFinished)]
+        return kept
+
+    def record(self, events: Iterable[Event]) -> None:
+        stored = [event for event in events if not isinstance(event, Preparing)]
+        self._append(METRICS, as_csv(metric_rows(stored)))
+        self._append(EVENTS, "".join(map(_line, stored)))
+        self._round_seconds += [event.seconds for event in stored if isinstance(event, RoundFinished)]
+
+    def flush(self) -> None:
+        """A checkpoint must not reach the disk before the events that led to it."""
+        sync(self.folder / EVENTS)
+        sync(self.folder / METRICS)
+
+    def write_links(self, rows: Iterable[tuple[Any, ...]]) -> None:
+        replace(self.folder / LINKS, as_csv([("arm", "sender", "receiver", *LINK_COLUMNS), *rows]))
+
+    def write_models(self, arm: str, models: Mapping[int, Blob]) -> dict[int, Blob]:
+        """Gives blobs of the written files."""
+        paths = {node: model_path(self.folder, arm, node) for node in models}
+        for node, path in paths.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_durably(path, models[node]())
+        return {node: path.read_bytes for node, path in paths.items()}
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        self.flush()
+        replace(self.folder / SUMMARY, as_json(summary))
+
+    def _append(self, name: str, text: str) -> None:
+        if not text:
+            return
+        with (self.folder / name).open("ab", buffering=0) as file:
+            size, rest = file.tell(), text.encode()
+            try:
+                while rest:
+                    rest = rest[file.write(rest) :]
+            except OSError:
+                file.truncate(size)  # on a full disk, half a row could be read as a wrong number
+                raise
+
+
+def model_path(folder: Path, arm: str, node: int) -> Path:
+    return folder / "models" / arm / f"node-{node}.safetensors"
+
+
+def metric_rows(events: Iterable[Event]) -> Iterator[tuple[Any, ...]]:
+    for event in events:
+        if isinstance(event, Evaluated):
+            yield from (
+                (event.round, *(getattr(score, c) for c in METRIC_COLUMNS[1:])) for score in event.nodes
+            )
+
+
+def _line(event: Event) -> str:
+    return event.model_dump_json() + "\n"

@@ -1,0 +1,57 @@
+"""An estimate of the memory that a run takes, made before it starts."""
+
+from dataclasses import dataclass
+
+from dflnet.learning.settings import TEST_BATCH
+from dflnet.models.base import Footprint
+from dflnet.scenario.scenario import Scenario, Shards
+
+MIB = 2**20
+WARM_PROCESS = 50 * MIB
+COLD_PROCESS = 350 * MIB
+CUDA_CONTEXT = 600 * MIB
+"""On the device, for each process. Its libraries take about as much again on the host."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Bytes for the average node."""
+
+    state: int
+    """Models, optimizers and data. They live on the node's device."""
+    scratch: int
+    """Activations and decoded messages, on the device while the node works."""
+    messages: int
+    """Encoded messages, on the host."""
+    process: int
+
+    def on_gpu(self) -> int:
+        return CUDA_CONTEXT + self.state + self.scratch
+
+    def on_host(self, with_gpu: bool) -> int:
+        return self.process + self.messages + (CUDA_CONTEXT if with_gpu else self.state + self.scratch)
+
+    def inline(self, nodes: int) -> int:
+        """For all nodes in one process, where only one works at a time."""
+        return nodes * (self.state + self.messages) + self.scratch
+
+
+def estimate(scenario: Scenario, shards: Shards, footprint: Footprint) -> Needs:
+    experiment, arms, nodes = scenario.experiment, len(scenario.arms), len(scenario.site.ids)
+    training, tracks = experiment.training, experiment.protocol.tracks_gradients
+    graph = experiment.protocol.overlay(scenario.site.graph)
+    in_degree = graph.number_of_edges() * (1 if graph.is_directed() else 2) / nodes
+    moments = 2 if training.optimizer == "adam" else int(bool(training.momentum))
+    message = footprint.weight_bytes * (2 if tracks else 1)
+    batch = max(min(training.batch_size, max(scenario.shard_sizes)), TEST_BATCH // 4)  # a test keeps no graph
+    return Needs(
+        state=arms * footprint.weight_bytes * (2 + moments + 3 * tracks)
+        + shards.data.train.inputs.nbytes // nodes,
+        scratch=int(message * (arms * in_degree + 2)) + 2 * batch * footprint.activation_bytes,
+        messages=2 * arms * message,
+        process=WARM_PROCESS if experiment.runtime.warm_start else COLD_PROCESS,
+    )
+
+
+def gibibytes(size: float) -> str:
+    return f"{size / 2**30:,.1f} GiB"

@@ -1,0 +1,137 @@
+"""Everything about a run that is fixed before it starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dflnet.attacks.base import Attack
+from dflnet.config.experiment import Experiment
+from dflnet.data.base import Data, Examples
+from dflnet.deferred import nx
+from dflnet.dynamics.links import LinkModel
+from dflnet.dynamics.state import Schedule
+from dflnet.errors import within
+from dflnet.events import ATTACKED, CLEAN
+from dflnet.placement.base import Site
+from dflnet.progress import Progress, silent
+from dflnet.scenario.network import build_graph, build_site, count_adversaries, place_adversaries
+from dflnet.streams import stream
+from dflnet.topology.connectivity import connectivity
+
+
+@dataclass(frozen=True)
+class Assault:
+    """What sets an attacked arm apart from the clean one."""
+
+    adversaries: frozenset[int]
+    attack: Attack
+    start_round: int
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Nodes are 0 to n − 1 here. It holds no examples, so it is cheap to send."""
+
+    experiment: Experiment
+    site: Site
+    assaults: dict[str, Assault]
+    """By arm. A launch has one or none; a sweep has all that share this clean arm."""
+    schedule: Schedule
+    link_model: LinkModel | None
+    survey: Any
+    shard_sizes: list[int]
+    shape: tuple[int, ...]
+    classes: int
+    notes: list[str]
+
+    @property
+    def arms(self) -> list[str]:
+        return [*self.assaults, CLEAN]
+
+    def adversaries(self, arm: str) -> frozenset[int]:
+        return self.assaults[arm].adversaries if arm in self.assaults else frozenset()
+
+
+@dataclass(frozen=True)
+class Shards:
+    """Who holds which examples. It stays with the launcher, which sends each node its own."""
+
+    data: Data
+    rows: list[np.ndarray]
+
+    def of(self, node: int) -> Examples:
+        return self.data.train.take(self.rows[node])
+
+    def sample(self) -> Examples:
+        """The fewest examples on which any model can train."""
+        return self.data.train.take(np.arange(2) % len(self.data.train))
+
+
+def build_scenario(experiment: Experiment, progress: Progress = silent) -> tuple[Scenario, Shards]:
+    """Bad settings are refused here, the cheapest checks first."""
+    progress("Drawing the graph")
+    graph = build_graph(experiment)
+    site = build_site(experiment, graph)
+    schedule = _schedule(experiment, site)
+    with within("links"):
+        link_model = experiment.links and experiment.links.resolve(site.graph, site.ids, experiment.seed)
+    with within("defense"):
+        survey = experiment.defense.survey(site, experiment.seed)
+    progress("Placing the adversaries")
+    assault = plan_assault(experiment, site)
+
+    progress("Loading the data")
+    with within("data.dataset"):
+        data = experiment.data.dataset.load(progress)
+    with within("data.partition"):
+        rng = stream(experiment.seed_for(experiment.data.seed), "partition")
+        rows = experiment.data.partition.split(data.train.labels, data.classes, len(site.ids), rng)
+    check_attack(experiment, data)
+
+    scenario = Scenario(
+        experiment=experiment,
+        site=site,
+        assaults={ATTACKED: assault} if assault else {},
+        schedule=schedule,
+        link_model=link_model,
+        survey=survey,
+        shard_sizes=[len(shard) for shard in rows],
+        shape=data.train.inputs.shape[1:],
+        classes=data.classes,
+        notes=[*graph.graph.get("notes", []), *data.notes, *_network_notes(experiment, site)],
+    )
+    return scenario, Shards(data, rows)
+
+
+def plan_assault(experiment: Experiment, site: Site) -> Assault | None:
+    adversary = experiment.adversary
+    if adversary is None or count_adversaries(adversary, len(site.ids)) == 0:
+        return None
+    return Assault(frozenset(place_adversaries(experiment, site)), adversary.attack, adversary.start_round)
+
+
+def check_attack(experiment: Experiment, data: Data) -> None:
+    if experiment.adversary:
+        with within("adversary.attack"):
+            experiment.adversary.attack.check(experiment.protocol, data.train, data.classes)
+
+
+def _schedule(experiment: Experiment, site: Site) -> Schedule:
+    dynamics = experiment.dynamics
+    with within("protocol"):
+        experiment.protocol.check(nx.DiGraph(site.graph) if dynamics and dynamics.one_way else site.graph)
+    if dynamics is None:
+        return {}
+    with within("dynamics"):
+        return dynamics.schedule(site.graph, site.ids, experiment.rounds, experiment.seed_for(dynamics.seed))
+
+
+def _network_notes(experiment: Experiment, site: Site) -> Iterator[str]:
+    if split := connectivity(site.graph).note:
+        yield split
+    if unprotected := experiment.defense.unprotected(experiment.protocol.overlay(site.graph)):
+        yield f"At {unprotected} of {len(site.ids)} nodes the degree is too low for the defence to bear an adversary."
