@@ -65,9 +65,13 @@ class Case:
     site: Site
     placement: Placement
     count: int
-    seed: int
+    run_seed: int
     nodes: list[int]
     """In node order. Fewer than `count` if a defence's decoys drew some of the picks."""
+
+    @property
+    def seed(self) -> int:
+        return self.run_seed if self.placement.seed is None else self.placement.seed
 
     @property
     def notes(self) -> list[str]:
@@ -95,7 +99,7 @@ def _from_graph(graph: nx.Graph, request: Request, default_strategy: str | None)
     if request.strategy is None:
         raise InputError(f"Choose a strategy with --strategy: {', '.join(Placement.built_in())}.")
     tree = request.strategy_tree()
-    placement = validate(tree, Placement)
+    placement = validate(tree, Placement)  # type: ignore[type-abstract]
     count = int(request.count or placement.own_count or 0)
     if count == 0:
         raise InputError("Say how many nodes to choose, with --count.")

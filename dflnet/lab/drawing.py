@@ -37,17 +37,14 @@ def draw_network(
     hostile = np.isin(np.arange(size), list(adversaries))
     _draw_links(axes, graph, points)
 
-    discs = axes.scatter(
-        *points[~hostile].T, area, "0.85", edgecolors="0.2", linewidths=min(0.6, area / 40), label="honest"
-    )
+    x, y = points[~hostile].T
+    discs = axes.scatter(x, y, area, "0.85", edgecolors="0.2", linewidths=min(0.6, area / 40), label="honest")
     if values is not None:
         shown = np.asarray(values)[~hostile]
         discs.set(facecolor=None, array=shown, cmap="viridis_r", clim=(0, np.nanmax(shown, initial=0) or 1))
     if hostile.any():
-        triangle = 1.5 * max(area, 30)
-        axes.scatter(
-            *points[hostile].T, triangle, "#d55e00", marker="^", edgecolors="black", label="adversary"
-        )
+        x, y = points[hostile].T
+        axes.scatter(x, y, 1.5 * max(area, 30), "#d55e00", marker="^", edgecolors="black", label="adversary")
 
     few = [*named, *(adversaries if len(adversaries) <= MOST_LABELS // 3 else ())]
     for node in range(size) if size <= MOST_LABELS else few:
@@ -75,8 +72,9 @@ def _draw_links(axes: Axes, graph: nx.Graph, points: np.ndarray) -> None:
     lines = LineCollection(list(ends), colors="0.7", linewidths=width, zorder=0)
     lines.set_rasterized(len(ends) > _MOST_VECTOR_LINES)
     axes.add_collection(lines)
-    if graph.is_directed() and 0 < len(ends) <= _MOST_ARROWS:
-        # The heads stop short of the receivers, where the discs would hide them.
+    ends = ends[[not graph.has_edge(receiver, sender) for sender, receiver in graph.edges()]]
+    if 0 < len(ends) <= _MOST_ARROWS:
+        # Only one-way arcs get a head. It stops short of the receiver, whose disc would hide it.
         axes.quiver(
             *ends[:, 0].T,
             *(0.7 * (ends[:, 1] - ends[:, 0])).T,
@@ -88,6 +86,6 @@ def _draw_links(axes: Axes, graph: nx.Graph, points: np.ndarray) -> None:
             headwidth=7,
             headlength=9,
             headaxislength=8,
-            color="0.6",
+            color="0.45",
             zorder=0,
         )

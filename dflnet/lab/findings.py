@@ -20,13 +20,13 @@ LISTED = 5
 def placed(case: Case) -> dict[str, Any]:
     """The chosen nodes and their scores. For `capture`, also how far they can be from the best."""
     site = case.site
-    found = {
+    found: dict[str, Any] = {
         "nodes": [site.ids[node] for node in case.nodes],
         "bpi": bpi_score(site, case.nodes),
         "capture": capture_score(site, case.nodes),
         "strategy": case.placement.name_of_kind(),
         "count": case.count,
-        "seed": case.seed if case.placement.seed is None else case.placement.seed,
+        "seed": case.seed,
         "horizon": site.horizon,
         "mixing": site.mixing,
     }

@@ -1,5 +1,6 @@
 """The audit's picture: the network, coloured by exposure."""
 
+import warnings
 from pathlib import Path
 
 from dflnet.errors import InputError
@@ -22,6 +23,7 @@ def check_destination(path: Path) -> None:
 
 def save_picture(case: Case, path: Path) -> None:
     # Imported here, so that an audit without a picture does not wait for Matplotlib.
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     from dflnet.lab.drawing import draw_network
@@ -37,6 +39,9 @@ def save_picture(case: Case, path: Path) -> None:
     axes.set_title(title, fontsize=11, parse_math=False)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     try:
-        figure.savefig(path, dpi=150)
+        # An SVG keeps names as text, so its viewer can supply letters that Matplotlib's font lacks.
+        with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            figure.savefig(path, dpi=150)
     except OSError as error:
         raise InputError(f"--picture {path}: {error.strerror}.") from None

@@ -42,9 +42,10 @@ def audit_parts(case: Case, found: dict[str, Any]) -> Iterator[RenderableType]:
 
     yield Text("Most dangerous nodes, by their capture as the only adversary", "bold")
     yield from _ranking(found["dangerous"], "capture")
-    yield Text(f"\nMost exposed honest nodes, under {_name(found['strategy'])}", "bold")
+    under = f"{_name(found['strategy'])}, where the mean is {found['capture']:.4f}"
+    yield Text(f"\nMost exposed honest nodes under {under}", "bold")
     yield from _ranking(found["exposed"], "exposure")
-    yield Text(f"  Adversaries: {_names(found['nodes'])} (capture {found['capture']:.4f})")
+    yield Text(f"  Adversaries: {_names(found['nodes'])}")
 
 
 def setting(case: Case) -> str:

@@ -36,7 +36,8 @@ def _dependencies(arcs: scipy.sparse.csr_array, sources: np.ndarray) -> np.ndarr
     """The searches advance together, a level at a time. A cell is one node in one source's search."""
     size, degree = arcs.shape[0], np.diff(arcs.indptr)
     step = arcs.indices - np.repeat(np.arange(size), degree)
-    cells, paths = np.arange(len(sources)) * size + sources, np.ones(len(sources))
+    cells = np.arange(len(sources)) * size + sources
+    paths: np.ndarray = np.ones(len(sources))
     unseen, slot = np.ones(len(sources) * size, dtype=bool), np.empty(len(sources) * size, dtype=np.intp)
     levels, left = [], len(unseen)
     while len(cells):
@@ -61,7 +62,8 @@ def _dependencies(arcs: scipy.sparse.csr_array, sources: np.ndarray) -> np.ndarr
             paths = paths / np.bincount(cells // size, paths)[cells // size]
 
     # δ(v) = Σ over v's children w of σ(v)/σ(w) · (1 + δ(w))
-    total, dependency = np.zeros(size), np.zeros(0)
+    total = np.zeros(size)
+    dependency: np.ndarray = np.zeros(0)
     for nodes, parent, child, share in reversed(levels[1:]):
         dependency = np.bincount(parent, share * (1 + dependency[child]), minlength=len(nodes))
         np.add.at(total, nodes, dependency)

@@ -18,6 +18,8 @@ ENUMERATION_WORK = 1.2e9
 GREEDY_WORK = 1.2e10
 EXCHANGE_WORK = 1e10
 RESTART_WORK = 2e8
+SET_WORK = 2000
+"""What listing one set costs, however short the horizon."""
 STEP_WORK = 50_000
 """What the calls of one step cost, however small the graph."""
 LOOK_WORK = 4e6
@@ -35,7 +37,7 @@ class Found:
 
 def few_sets(walk: Walk, count: int) -> bool:
     """Whether trying every set is affordable."""
-    return math.comb(walk.size, count) <= ENUMERATION_WORK / walk.cost
+    return math.comb(walk.size, count) <= ENUMERATION_WORK / (walk.cost + SET_WORK)
 
 
 def best_of_all(walk: Walk, count: int) -> Found:

@@ -1,0 +1,102 @@
+import json
+from statistics import fmean
+
+import networkx as nx
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+
+import dflnet
+from dflnet.lab.drawing import draw_network
+from dflnet.lab.layout import positions
+from dflnet.placement.base import Placement
+from tests.support.in_process import run_dflnet
+from tests.support.sites import literal_capture, site_of
+
+ODD = ["[red]hub[/x]", "$\\frac$", "a\x1b[2Jb", "<b>&", "x, y", "東京"]
+
+
+def saved(graph, folder):
+    path = folder / "graph.json"
+    path.write_text(json.dumps(nx.node_link_data(graph, edges="links")))
+    return path
+
+
+def test_the_audit_ranks_every_strategy_and_averages_the_random_ones(tmp_path):
+    graph = nx.barabasi_albert_graph(14, 1, seed=4)
+    status, out, _ = run_dflnet(
+        "audit", saved(graph, tmp_path), "--count", 3, "--draws", 6, "--seed", 2, "--json"
+    )
+    found, score = json.loads(out), literal_capture(site_of(graph))
+    rows = {row["strategy"]: row for row in found["strategies"]}
+    assert status == 0
+    assert rows.keys() == Placement.built_in().keys() - {"fixed"}
+    assert all(rows[name]["nodes"] == dflnet.place(graph, name, 3, seed=2) for name in rows)
+    draws = [score(dflnet.place(graph, "random", 3, seed=seed)) for seed in range(2, 8)]
+    assert rows["random"]["capture"] == pytest.approx(fmean(draws))
+    assert rows["random"]["capture_range"] == pytest.approx([min(draws), max(draws)])
+    scores = [row["capture"] for row in found["strategies"]]
+    assert scores == pytest.approx(sorted(scores, reverse=True))
+    assert found["capture_bound"] == pytest.approx(rows["capture"]["capture"])
+
+
+def test_the_audit_names_the_dangerous_and_the_exposed(tmp_path):
+    options = "audit", saved(nx.path_graph("abcdefg"), tmp_path), "--count", 1, "--draws", 2, "--json"
+    found = json.loads(run_dflnet(*options)[1])
+    assert [row["node"] for row in found["dangerous"]] == list("dcebf")
+    assert [row["node"] for row in found["exposed"]] == list("cebfa")
+    found = json.loads(run_dflnet(*options, "--strategy", "{kind: fixed, nodes: [g]}")[1])
+    assert [row["node"] for row in found["exposed"]] == list("fedcb")
+
+
+def test_odd_ids_stay_text_in_80_columns_and_in_the_picture(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    picture = tmp_path / "exposure.png"
+    options = "--count", 1, "--draws", 2, "--picture", picture
+    status, out, err = run_dflnet("audit", saved(nx.star_graph(ODD), tmp_path), *options)
+    assert (status, err) == (0, f"Saved {picture}\n")
+    assert all(name in out for name in ["[red]hub[/x]", "$\\frac$", "a\\x1b[2Jb", '"x, y"', "東京"])
+    assert "\x1b" not in out
+    assert max(map(len, out.splitlines())) <= 80
+    with Image.open(picture) as image:
+        assert (213, 94, 0) in {colour for _, colour in image.convert("RGB").getcolors(1 << 20)}
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.txt", "must end in"), ("no/a.png", "no folder")])
+def test_a_picture_that_cannot_be_saved_is_refused_before_the_audit(tmp_path, name, message):
+    status, out, err = run_dflnet(
+        "audit", tmp_path / "unread.edges", "--count", 1, "--picture", tmp_path / name
+    )
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+def test_more_exposed_nodes_are_darker_in_grey_and_adversaries_differ_in_shape():
+    axes = Figure().subplots()
+    discs = draw_network(axes, nx.path_graph(5), list("abcde"), [0], [1, 0.8, 0.5, 0.2, 0.1])
+    axes.figure.draw_without_rendering()
+    grey = discs.get_facecolor()[:, :3] @ [0.299, 0.587, 0.114]
+    assert len(grey) == 4
+    assert (np.diff(grey) > 0.03).all()
+    (triangles,) = [each for each in axes.collections if each.get_label() == "adversary"]
+    assert len(np.unique(triangles.get_paths()[0].vertices, axis=0)) == 3
+
+
+def test_nodes_stand_at_their_own_coordinates_only_if_all_have_them():
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, {0: {"x": 5, "y": 1}, 1: {"x": 7, "y": 2}})
+    assert positions(graph)[0].tolist() != [5, 1]
+    graph.nodes[2].update(x=0, y=0.5)
+    assert positions(graph).tolist() == [[5, 1], [7, 2], [0, 0.5]]
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [nx.empty_graph(5), nx.star_graph(500), nx.disjoint_union_all([nx.path_graph(n) for n in (2, 1, 9, 2)])],
+)
+def test_the_layout_gives_every_node_its_own_spot_and_repeats_itself(graph):
+    points = positions(graph)
+    assert np.isfinite(points).all()
+    assert len(np.unique(points.round(5), axis=0)) == len(graph)
+    assert (positions(graph) == points).all()
