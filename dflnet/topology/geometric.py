@@ -22,7 +22,10 @@ from dflnet.topology.base import Topology
 
 FEW_NODES = 200
 POINTS_PER_BATCH = 20_000
-MAX_DISTANCES = 80_000_000
+# The bound on a batched search, and its fixed costs, counted in distances computed.
+MAX_DISTANCES = 100_000_000
+ROW_OVERHEAD = 15
+STEP_OVERHEAD = 2_500
 
 
 class Geometric(Topology):
@@ -100,5 +103,5 @@ def _connected_draws(x: np.ndarray, y: np.ndarray, radius: float) -> tuple[np.nd
         point = np.arange(len(rows)), waiting.argmax(axis=1)
         visited[point] = True
         reached |= _within(x - x[point][:, None], y - y[point][:, None], radius)
-        work += x.size + WORK_PER_DRAW
+        work += x.size + ROW_OVERHEAD * len(rows) + STEP_OVERHEAD
     return rows, work

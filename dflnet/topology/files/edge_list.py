@@ -7,8 +7,15 @@ from itertools import chain
 from dflnet.errors import InputError
 from dflnet.topology.files.columns import Header, known_header, unknown_header
 from dflnet.topology.files.listing import BadLine, Listing, quote
-from dflnet.topology.files.preamble import Entry, declared_nodes, drop_titles, names_run_together
-from dflnet.topology.files.table import NUMBER, WHOLE_NUMBER, Row, Table
+from dflnet.topology.files.preamble import (
+    Entry,
+    check_no_id_is_missing,
+    declared_nodes,
+    drop_titles,
+    names_run_together,
+    stem,
+)
+from dflnet.topology.files.table import HEAD_ROWS, NUMBER, WHOLE_NUMBER, Row, Table
 from dflnet.topology.limits import MAX_NODES, check_size
 
 USUAL_HEADERS = (["source", "target"], ["from", "to"])
@@ -29,12 +36,13 @@ def read_edge_list(table: Table, header: bool | None, certain: bool) -> Listing:
         columns = None
         entries, uses = _entries(table, None)
     if header is not False:
-        entries, declared = declared_nodes(entries, listing.remarks) if not columns else (entries, [])
+        entries, declared = declared_nodes(table, entries, listing.remarks) if not columns else (entries, [])
         listing.nodes = {name: {} for name in declared}
         entries, title = drop_titles(table, entries, uses, bool(columns), listing.remarks)
         if title and not columns and (found := unknown_header(title))[2:] != (0, 1):
             columns, entries = found, _entries(table, found)[0]
     _check_entries(table, entries)
+    check_no_id_is_missing(entries)
     rows = [row for row in table.head if entries and entries[0].line <= row.line <= entries[-1].line]
     if not certain and not columns:
         _check_extra_cells(table, rows, uses)
@@ -101,7 +109,9 @@ def _header_is_a_link(table: Table, columns: Header, uses: Counter[str]) -> bool
     above = [other.cells[:2] for other in table.head if other.line < row.line and len(other.cells) > 1]
     ends = [columns.names[columns.sender], columns.names[columns.receiver]]
     could_be = {columns.sender, columns.receiver} == {0, 1} and ends not in USUAL_HEADERS
-    if could_be and any(name in uses or name in chain(*above) for name in row.cells[:2]):
+    if could_be and (
+        not uses or not set(map(stem, row.cells[:2])).isdisjoint(map(stem, chain(uses, *above)))
+    ):
         return True
     if any(sender in uses for sender, _ in above):
         raise BadLine(row.line, "this row looks like a header, but links stand above it. Move it to the top.")
@@ -144,8 +154,11 @@ def _check_extra_cells(table: Table, rows: list[Row], uses: Counter[str]) -> Non
         return
     ragged = len({row.width for row in rows}) > 1
     listed = {row.cells[0]: row.cells[1:] for row in rows}
+    all_at_hand = len(table.head) < HEAD_ROWS
     mutual = len(listed) == len(rows) and all(
-        name in listed.get(other, [name]) for name, others in listed.items() for other in others
+        other != name and (name in listed[other] if other in listed else not all_at_hand)
+        for name, others in listed.items()
+        for other in others
     )
     if (ragged or mutual) and all(cell in uses for _, cell in extras):
         raise BadLine(
@@ -164,7 +177,7 @@ def _check_extra_cells(table: Table, rows: list[Row], uses: Counter[str]) -> Non
 def _without_decimal_points(links: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """NumPy and pandas write node 1 as 1.0 or 1.000e+00 when it shares an array with weights."""
     names = {name for link in links for name in link}
-    pointed = {name for name in names if "." in name}
+    pointed = {name for name in names if "." in name or "+" in name}
     if not pointed or not all(map(WHOLE_NUMBER.fullmatch, names)):
         return links
     if any(not float(name).is_integer() or abs(float(name)) > 2**53 for name in pointed):

@@ -7,7 +7,7 @@ import numpy as np
 from dflnet.errors import InputError
 from dflnet.topology.files.listing import BadLine, Listing, quote
 from dflnet.topology.files.matrix_layout import Layout, value_of
-from dflnet.topology.files.table import Row, Table
+from dflnet.topology.files.table import TOTAL, Row, Table
 from dflnet.topology.limits import check_size
 
 # What a cell holds, in one byte.
@@ -17,13 +17,17 @@ ZERO, BLANK, BAD, ONE, WEIGHT = range(5)
 def read_matrix(table: Table, layout: Layout) -> Listing:
     rows, codes = _read_cells(table, layout)
     names = layout.column_labels or [str(node) for node in range(layout.size)]
+    if layout.has_row_labels and layout.column_labels:
+        codes = codes[:, _columns_of_rows(rows, names, codes)]
+    elif len(rows) < layout.size:
+        raise InputError(
+            f"the matrix has {layout.size} columns but only {len(rows)} rows. "
+            "If the file lists links, set format to edge_list."
+        )
     if layout.has_row_labels:
-        labels = [row.cells[0] for row in rows]
-        if layout.column_labels:
-            codes = codes[:, _column_order(rows, names)]
-        names = labels
+        names = [row.cells[0] for row in rows]
 
-    off_diagonal = ~np.eye(layout.size, dtype=bool)
+    off_diagonal = ~np.eye(len(names), dtype=bool)
     blank = codes == BLANK
     half_given = any(blank[half(off_diagonal)].all() for half in (np.tril, np.triu))
     unclear = codes == BAD
@@ -64,7 +68,7 @@ def _read_cells(table: Table, layout: Layout) -> tuple[list[Row], np.ndarray]:
     """Each row with only its first cell, and the code of every cell."""
     rows, codes, links = [], bytearray(), 0
     for row in table.rows():
-        if row.line < layout.first_line:
+        if row.line < layout.first_line or (layout.has_row_labels and TOTAL.fullmatch(row.cells[0])):
             continue
         cells = row.cells[layout.has_row_labels :]
         if len(cells) > layout.size or len(rows) == layout.size:
@@ -78,12 +82,7 @@ def _read_cells(table: Table, layout: Layout) -> tuple[list[Row], np.ndarray]:
         check_size(links=links)
         codes += coded
         rows.append(row._replace(cells=row.cells[:1]))
-    if len(rows) < layout.size:
-        raise InputError(
-            f"the matrix has {layout.size} columns but only {len(rows)} rows. "
-            "If the file lists links, set format to edge_list."
-        )
-    return rows, np.frombuffer(codes, np.uint8).reshape(layout.size, layout.size)
+    return rows, np.frombuffer(codes, np.uint8).reshape(len(rows), layout.size)
 
 
 @lru_cache(maxsize=1024)
@@ -94,12 +93,19 @@ def _code(cell: str) -> int:
     return BAD if value is None else {0.0: ZERO, 1.0: ONE}.get(value, WEIGHT)
 
 
-def _column_order(rows: list[Row], column_labels: list[str]) -> list[int]:
-    """The column of each row's node: a spreadsheet's rows may have been sorted."""
+def _columns_of_rows(rows: list[Row], column_labels: list[str], codes: np.ndarray) -> list[int]:
+    """The column of each row's node. The rows may have been sorted, and columns of totals or notes added."""
     columns = {label: column for column, label in enumerate(column_labels)}
     for row in rows:
         if row.cells[0] not in columns:
             raise BadLine(
                 row.line, f"no column is called {quote(row.cells[0])}. Label rows and columns alike."
             )
-    return [columns[row.cells[0]] for row in rows]
+    order = [columns[row.cells[0]] for row in rows]
+    for column in sorted(set(range(len(column_labels))) - set(order)):
+        is_notes = (codes[:, column] == BAD).any() and np.isin(codes[:, column], (BAD, BLANK)).all()
+        if not is_notes and not TOTAL.fullmatch(column_labels[column]):
+            raise InputError(
+                f"column {quote(column_labels[column])} has no row of its own. Add one, or remove it."
+            )
+    return order

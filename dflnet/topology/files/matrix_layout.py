@@ -1,5 +1,6 @@
 """Whether a table is an adjacency matrix, and where its labels stand."""
 
+import re
 from typing import NamedTuple
 
 from dflnet.topology.files.columns import known_header
@@ -7,6 +8,7 @@ from dflnet.topology.files.listing import BadLine
 from dflnet.topology.files.table import HEAD_ROWS, MAX_TITLE_ROWS, NUMBER, WHOLE_NUMBER, Row, Table
 
 WIDER_THAN_AN_EDGE_LIST = 20
+THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+([.,]\d+)?")
 WORDS = {"true": 1.0, "false": 0.0, "-": 0.0}
 
 
@@ -21,6 +23,8 @@ class Layout(NamedTuple):
 def value_of(cell: str) -> float | None:
     if NUMBER.fullmatch(cell):
         return float(cell.replace(",", ".").replace("−", "-"))
+    if THOUSANDS.fullmatch(cell):
+        return float(re.sub(r"\D", "", cell))  # of a weight, only that it is one matters
     return WORDS.get(cell.lower())
 
 
@@ -70,13 +74,16 @@ def _labelled_on_both_sides(header: Row, rows: list[Row]) -> Layout | None:
     if not no_corner and value_of(header.cells[0].strip("-")) is not None:
         return None
     labels = header.cells if no_corner else header.cells[1:]
+    if len(set(labels)) < len(labels) and all(map(NUMBER.fullmatch, labels)):
+        return None
     shared = len(row_labels.intersection(labels))
     if shared < 2 or 2 * shared <= len(rows) or (len(labels) == 2 and len(rows) != 2):
         return None
     cells = [cell for row in rows[:MAX_TITLE_ROWS] for cell in row.cells[1:] if cell]
     if 2 * sum(value_of(cell) is not None for cell in cells) < len(cells):
         return None
-    return Layout(rows[0].line, len(labels), labels, has_row_labels=True)
+    first = next((row for row in rows if row.cells[0]), rows[0])  # past a row of units
+    return Layout(first.line, len(labels), labels, has_row_labels=True)
 
 
 def _is_matrix(block: list[list[str]], size: int, line: int) -> bool:
@@ -100,7 +107,7 @@ def _is_matrix(block: list[list[str]], size: int, line: int) -> bool:
 
     symmetric = values == [list(column) for column in zip(*values, strict=True)]
     if size == 2:
-        return symmetric and values[0][0] == values[1][1] and (fractions or (binary and values[0][1] == 1))
+        return symmetric and values[0][0] == values[1][1] and (fractions or (binary and values[0] != [1, 0]))
     as_matrix = binary or fractions or no_diagonal or symmetric
     links = {frozenset(row[:2]) for row in values}
     as_links = not fractions and len(links) == size and all(len(link) == 2 for link in links)

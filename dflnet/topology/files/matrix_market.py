@@ -43,5 +43,5 @@ def _tidy(text: str) -> bytes:
     if stray := re.search(r"[^0-9eE.+\- \t\n]", body):
         line = text.count("\n") - body.count("\n", stray.start()) + 1
         raise BadLine(line, f"{quote(stray[0])} is no part of a number. Use digits, points and spaces only.")
-    qualifiers = banner.lower().partition("matrixmarket")[2]
-    return f"%%MatrixMarket{qualifiers}\n{body.strip()}\n".encode("ascii", errors="replace")
+    qualifiers = " ".join(banner.lower().partition("matrixmarket")[2].split())
+    return f"%%MatrixMarket {qualifiers}\n{body.strip()}\n".encode("ascii", errors="replace")

@@ -1,6 +1,7 @@
 """Node-link JSON, as NetworkX, D3 and Cytoscape write it."""
 
 import json
+import unicodedata
 from typing import Any
 
 from dflnet.errors import InputError
@@ -83,7 +84,9 @@ def _name(value: Any) -> str:
         return str(tuple(value))
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if is_text(value) or type(value) in (int, float):
+    if is_text(value):
+        return unicodedata.normalize("NFC", value)
+    if type(value) in (int, float):
         return str(value)
     raise InputError(f"{quote(json.dumps(value))} cannot be a node's id. Use a number or text.")
 

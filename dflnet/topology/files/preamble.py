@@ -7,11 +7,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from dflnet.topology.files.listing import BadLine, quote
-from dflnet.topology.files.table import NUMBER, WHOLE_NUMBER, Row, Table
+from dflnet.topology.files.table import NUMBER, SPREADSHEET_ERROR, TOTAL, WHOLE_NUMBER, Row, Table
 from dflnet.topology.limits import check_size
 
 COUNT = re.compile(r"[0-9]{1,18}")
-TOTAL = re.compile(r"(?i)(grand )?(total|sum)\W*")
+MISSING = {"nan", "inf", "na", "n/a", "null", "none", "?"}
 
 
 class Entry(NamedTuple):
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     directed: bool | None
 
 
-def declared_nodes(entries: list[Entry], remarks: list[str]) -> tuple[list[Entry], list[str]]:
+def declared_nodes(table: Table, entries: list[Entry], remarks: list[str]) -> tuple[list[Entry], list[str]]:
     """Take off a first row that counts the nodes, or the nodes and the links. It may imply isolated nodes."""
     if not entries or not COUNT.fullmatch(entries[0].sender):
         return entries, []
@@ -32,7 +32,7 @@ def declared_nodes(entries: list[Entry], remarks: list[str]) -> tuple[list[Entry
         return entries, []
     names = {name for entry in rest for name in (entry.sender, entry.receiver)}
     if links:
-        if int(nodes) != len(names):
+        if int(nodes) != len(names) or table.separator != " " or len(table.head[0].cells) > 2:
             return entries, []
         if links in names and links != nodes:
             raise BadLine(
@@ -63,12 +63,16 @@ def drop_titles(
 ) -> tuple[list[Entry], Row | None]:
     """The entries that are links, and the row just above them if it seems to name their columns.
 
-    A row is suspect if none of the words at its ends stands in any other row.
+    A row is suspect if none of the words at its ends stands in any other row, even with another number.
     """
 
     def is_suspect(entry: Entry) -> bool:
         words = [end for end in (entry.sender, entry.receiver) if end and not NUMBER.fullmatch(end)]
-        return all(uses[word] == 1 for word in words) if words else not (entry.sender or entry.receiver)
+        if not words:
+            return not (entry.sender or entry.receiver)
+        return all(uses[word] == 1 and stems[stem(word)] <= 2 for word in words)
+
+    stems = Counter(stem(name) for name in uses if not NUMBER.fullmatch(name))
 
     skipped = []
     if len(entries) > 1 and TOTAL.fullmatch(entries[-1].sender) and is_suspect(entries[-1]):
@@ -127,6 +131,11 @@ def _is_title(
     )
 
 
+def stem(name: str) -> str:
+    """What node1 and node2 have in common."""
+    return re.sub(r"\d+", "#", name)
+
+
 def _names(entries: Iterable[Entry]) -> set[str]:
     return {name for entry in entries for name in (entry.sender, entry.receiver)}
 
@@ -135,6 +144,16 @@ def _has_no_number(entry: Entry) -> bool:
     return (
         bool(entry.receiver) and not NUMBER.fullmatch(entry.sender) and not NUMBER.fullmatch(entry.receiver)
     )
+
+
+def check_no_id_is_missing(entries: list[Entry]) -> None:
+    """Tools write a word for a missing value. Among names, though, NA may be a place."""
+    words = {name for name in _names(entries) if not NUMBER.fullmatch(name)}
+    missing = {word for word in words if word.lower() in MISSING}
+    missing = (missing if missing == words else set()) | set(filter(SPREADSHEET_ERROR.fullmatch, words))
+    for line, *ends, _ in entries if missing else []:
+        for end in missing.intersection(ends):
+            raise BadLine(line, f"{quote(end)} stands where a node's id is missing. Mend or remove the row.")
 
 
 def names_run_together(row: Row) -> BadLine:

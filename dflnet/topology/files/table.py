@@ -17,12 +17,14 @@ MAX_LINE_LENGTH = 30 * MAX_COLUMNS
 SEPARATORS = "\t;,|"
 
 NUMBER = re.compile(r"[+\-−]?(\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
-WHOLE_NUMBER = re.compile(r"-?\d+|-?\d+\.0+|-?\d\.\d+[eE]\+\d\d")
+WHOLE_NUMBER = re.compile(r"-?\d+|-?\d+\.0+|-?\d(\.\d+)?[eE]\+\d\d")
+TOTAL = re.compile(r"(?i)(grand )?(total|sum)\W*")
+SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]{3,}[!?])")
 DECIMAL_CELL = re.compile(r"(?<=[;\t|])[-\d. \xa0\u202f]++,\d+")
 LIST_IN_LAST_CELL = re.compile(r"[^;,]+,[^;, ][^;,]*+,[^;]*+;[^,]*")
 COMMENT = re.compile(r"#|%|//|```|sep=.$|[-=+:| ]{3,}$")
 # A comment after a row, though not the "#1" of "Router #1"; or the attributes that NetworkX appends.
-TAIL = re.compile(r"\s#(?:\s[^\"]*)?$|(?<=\d)\s?#[a-zA-Z][^\",;]*$|[\s,;|]\{(?:'.*)?\}$")
+TAIL = re.compile(r"\s#(?:\s[^\"]*)?$|(?<=\d)\s?#[a-z][^\",;]*$|[\s,;|]\{(?:'.*)?\}$")
 
 
 class Row(NamedTuple):
@@ -55,7 +57,7 @@ class Table:
         self.head = list(islice(self.rows(), HEAD_ROWS)) if self._margin else head
 
     def rows(self) -> Iterator[Row]:
-        lines = map(self._for_csv, self._content())
+        lines = (self._for_csv(line) + "\n" for line in self._content())
         try:
             for written in csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True):
                 check_limit(len(written), MAX_COLUMNS, "columns")
@@ -80,7 +82,7 @@ class Table:
             if len(line) > MAX_LINE_LENGTH:
                 raise BadLine(number, f"the line is longer than {MAX_LINE_LENGTH:,} characters, the limit.")
             stripped = line.strip()
-            if COMMENT.match(stripped):
+            if COMMENT.match(stripped) and not SPREADSHEET_ERROR.match(stripped):
                 if len(self.comments) < HEAD_ROWS:
                     self.comments[number] = stripped
             elif stripped.strip(SEPARATORS):
