@@ -4,9 +4,12 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from dflnet.cluster.warm import ONE_THREAD, STUB, WarmParent
 
@@ -18,6 +21,9 @@ _SYSTEM_CONFIG = {
     "worker_num_grpc_internal_threads": 1,
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
+    # Ray's helper processes end at once if the launcher is killed, not after several polls.
+    "enable_pipe_based_agent_to_parent_health_check": True,
+    "worker_niceness": 3,  # Ray's 15 lets any other program starve the run
 }
 
 
@@ -43,7 +49,7 @@ def private_ray(warm_start: bool) -> Iterator[str]:
         cleanup.enter_context(_this_process_on_loopback())
         with _environment(**worker_environment):
             head = _start_head(folder, STUB if warm_start else None)
-        cleanup.callback(head.kill_all_processes, check_alive=False, allow_graceful=False, wait=True)
+        cleanup.callback(_stop, head)
         yield head.gcs_address
 
 
@@ -65,6 +71,17 @@ def _start_head(folder: Path, worker: Path | None) -> Any:
         _system_config=dict(_SYSTEM_CONFIG),
     )
     return Head(parameters, head=True, shutdown_at_exit=False, spawn_reaper=True)
+
+
+def _stop(head: Any) -> None:
+    descendants = []
+    for info in chain.from_iterable(head.all_processes.values()):
+        with suppress(psutil.NoSuchProcess):
+            descendants += psutil.Process(info.process.pid).children(recursive=True)
+    head.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+    for process in descendants:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 @contextmanager

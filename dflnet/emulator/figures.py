@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from statistics import fmean
 from typing import Any
 
 from dflnet.emulator.engine import Blob
@@ -19,6 +20,9 @@ def figures(scenario: Scenario, ledger: Ledger, arm: str, hashes: Mapping[str, s
     ids, totals, attacked = scenario.site.ids, ledger.arms[arm], arm != CLEAN
     final = totals.evaluated if hashes else None
     score = final.arms[ATTACKED if attacked else CLEAN] if final else None
+    honest = score.accuracy if score else None
+    own = [n.accuracy for n in final.nodes if (n.arm, n.role) == (ATTACKED, "adversary")] if final else []
+    selfish = fmean(own) if own else None
     fabric = Fabric(scenario, network_after(scenario, ledger.round))
     experiment, traffic = scenario.experiment, totals.traffic()
     return {
@@ -26,9 +30,11 @@ def figures(scenario: Scenario, ledger: Ledger, arm: str, hashes: Mapping[str, s
         "adversaries": [ids[node] for node in sorted(scenario.adversaries(arm))],
         "failed_nodes": [ids[node] for node in sorted(set(range(len(ids))) - set(fabric.live))],
         "failed_links": _failed_links(scenario, ledger.round),
-        "final_accuracy": score and score.accuracy,
+        "final_accuracy": honest,
         "worst_accuracy": score and score.worst_accuracy,
         "clean_final_accuracy": final.arms[CLEAN].accuracy if final and attacked else None,
+        "adversary_accuracy": selfish,
+        "adversary_advantage": None if selfish is None or honest is None else selfish - honest,
         "aal": final and final.aal,
         "asr": final and final.asr,
         "drift": final and final.drift,

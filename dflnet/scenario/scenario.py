@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -79,8 +79,8 @@ def build_scenario(experiment: Experiment, progress: Progress = silent) -> tuple
     schedule = _schedule(experiment, site)
     with within("links"):
         link_model = experiment.links and experiment.links.resolve(site.graph, site.ids, experiment.seed)
-    with within("defense"):
-        survey = experiment.defense.survey(site, experiment.seed)
+    with within("defense"):  # with a horizon of its own, since the clean arm must not depend on the adversary
+        survey = experiment.defense.survey(replace(site, horizon=experiment.rounds), experiment.seed)
     progress("Placing the adversaries")
     assault = plan_assault(experiment, site)
 
