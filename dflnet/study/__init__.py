@@ -1,0 +1,1 @@
+"""Sweeps: a grid of trials, run in groups that share their clean arm."""

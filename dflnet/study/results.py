@@ -1,0 +1,134 @@
+"""Reading a sweep's folder, finished or not.
+
+sweep.json          the grid as it now stands: a `Manifest`
+trials/ID.json      an `Outcome`. ID is a digest of all that the trial resolves to
+results.csv         the two joined, for other programs
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from dflnet.errors import InputError
+
+FORMAT = 1
+MANIFEST = "sweep.json"
+TRIALS = "trials"
+RESULTS = "results.csv"
+
+Value = bool | int | float | str
+"""A varied value. A mapping, a list or null has become a label, which no other value of its key has."""
+
+
+class Point(NamedTuple):
+    """One evaluation, over the live honest nodes. Accuracies and ASR are percentages; AAL is the sum so far."""
+
+    round: int
+    accuracy: float | None
+    clean_accuracy: float | None
+    """None with no adversary, as are the next three: `accuracy` is then the clean arm's."""
+    aal: float | None
+    asr: float | None
+    drift: float | None
+
+
+class Entry(BaseModel):
+    """A trial's place in the grid."""
+
+    id: str
+    case: str | None
+    seed: int
+    values: dict[str, Value]
+    start_round: int | None
+    placement: str | None
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    name: str
+    keys: list[str]
+    trials: list[Entry]
+
+
+class Outcome(BaseModel):
+    status: Literal["completed", "failed"]
+    error: str | None = None
+    figures: dict[str, Any] = {}
+    curve: list[Point] = []
+    seconds: float | None = None
+    """Its share of the time that its group took."""
+    versions: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: str
+    """Two trials with one id are the same experiment, and so are no independent samples."""
+    case: str | None
+    """None if the sweep has no cases."""
+    seed: int
+    values: dict[str, Value]
+    """By varied key."""
+    start_round: int | None
+    """This many rounds are clean. None with no adversary."""
+    placement: str | None
+    """The placement's kind. None with no adversary."""
+    status: Literal["completed", "failed", "pending"] = "pending"
+    error: str | None = None
+    figures: dict[str, Any] = field(default_factory=dict)
+    """As in a run's summary.json: `final_accuracy`, `aal` and so on. Empty unless completed."""
+    curve: list[Point] = field(default_factory=list)
+    seconds: float | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    name: str
+    keys: list[str]
+    """The varied keys, as the file has them."""
+    trials: list[Trial]
+    """By case, then by each key's values, then by seed, all in the file's order."""
+
+
+def is_sweep(folder: str | Path) -> bool:
+    return Path(folder, MANIFEST).expanduser().is_file()
+
+
+def read_sweep(folder: str | Path) -> Sweep:
+    folder = Path(folder).expanduser()
+    manifest = read_manifest(folder)
+    trials = [Trial(**dict(entry), **dict(read_outcome(folder, entry.id) or ())) for entry in manifest.trials]
+    return Sweep(folder, manifest.name, manifest.keys, trials)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        content = json.loads((folder / MANIFEST).read_bytes())
+        if content["format"] > FORMAT:
+            raise InputError(f"{folder} has format {content['format']}, from a newer dflnet. Upgrade dflnet.")
+        return Manifest.model_validate(content)
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} is not a sweep's folder: it has no {MANIFEST}.") from None
+    except OSError as error:
+        raise InputError(f"{folder / MANIFEST} cannot be read: {error.strerror}.") from None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(f"{folder / MANIFEST} is damaged. Run the sweep again to write it anew.") from None
+
+
+def read_outcome(folder: Path, id: str) -> Outcome | None:
+    """None if the trial has not run. A damaged file counts as none, so that the trial runs again."""
+    try:
+        return Outcome.model_validate_json(outcome_path(folder, id).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
+
+
+def outcome_path(folder: Path, id: str) -> Path:
+    return folder / TRIALS / f"{id}.json"
