@@ -1,0 +1,41 @@
+"""The BPI paper's backdoor."""
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from dflnet.attacks.base import Attack
+from dflnet.data.base import Examples
+from dflnet.errors import InputError, SettingError
+from dflnet.protocols.base import Protocol
+
+
+class BadNets(Attack):
+    """Plant a backdoor: train on some images that carry a white square and the target's label."""
+
+    kind = "badnets"
+
+    fraction: float = Field(0.2, gt=0, le=1, description="the share of the adversary's data that is poisoned")
+    size: PositiveInt = Field(3, description="the side of the square, in the bottom right corner")
+    target: int = Field(0, ge=0, description="the class that the square should call up")
+
+    def check(self, protocol: Protocol, examples: Examples, classes: int) -> None:
+        shape = examples.inputs.shape[1:]
+        if len(shape) != 3:
+            raise InputError(f"badnets needs images, but each input has the shape {shape}. Try label_flip.")
+        if self.size > min(shape[1:]):
+            raise SettingError("size", f"the square does not fit images of {shape[1]}×{shape[2]}. Lower it.")
+        if self.target >= classes:
+            raise SettingError("target", f"the data has the classes 0 to {classes - 1}. Name one of them.")
+
+    def poison_shard(self, shard: Examples, classes: int, rng: np.random.Generator) -> Examples:
+        rows = rng.choice(len(shard), max(1, round(self.fraction * len(shard))), replace=False)
+        return self._stamped(shard, rows)
+
+    def triggered(self, test: Examples) -> Examples:
+        return self._stamped(test.take(test.labels != self.target), slice(None))
+
+    def _stamped(self, examples: Examples, rows: np.ndarray | slice) -> Examples:
+        inputs, labels = examples.inputs.copy(), examples.labels.copy()
+        inputs[rows, :, -self.size :, -self.size :] = 255 if inputs.dtype == np.uint8 else 1
+        labels[rows] = self.target
+        return Examples(inputs, labels)

@@ -1,0 +1,31 @@
+"""The BPI paper's untargeted attack."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from pydantic import Field
+
+from dflnet.attacks._messages import Tampering
+from dflnet.deferred import torch
+from dflnet.protocols.participant import Participant
+from dflnet.streams import stream
+
+
+class FixedBias(Tampering):
+    """Add a fixed vector to every message, in a direction that all adversaries share."""
+
+    kind = "fixed_bias"
+
+    scale: float = Field(64, ge=0, description="the bias's length, in multiples of the model's")
+
+    def alter(self, node: Participant, part: str, vector: torch.Tensor) -> torch.Tensor:
+        """x + scale·‖x at the first attack‖·u"""
+        norm = node.attack_memory.setdefault(f"norm.{part}", vector.norm())
+        return vector + self.scale * norm * _direction(node.seed, len(vector)).to(vector)
+
+
+@lru_cache(maxsize=1)
+def _direction(seed: int, length: int) -> torch.Tensor:
+    draw = torch.from_numpy(stream(seed, "fixed_bias").standard_normal(length))
+    return draw / draw.norm()
