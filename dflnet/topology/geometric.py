@@ -97,7 +97,8 @@ def _connected_draws(x: np.ndarray, y: np.ndarray, radius: float) -> tuple[np.nd
     for _ in range(x.shape[1]):
         waiting = reached & ~visited
         alive = waiting.any(axis=1)
-        rows, x, y, reached, visited, waiting = (a[alive] for a in (rows, x, y, reached, visited, waiting))
+        rows, x, y = rows[alive], x[alive], y[alive]
+        reached, visited, waiting = reached[alive], visited[alive], waiting[alive]
         if len(rows) == 0:
             break
         point = np.arange(len(rows)), waiting.argmax(axis=1)

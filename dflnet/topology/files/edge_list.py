@@ -49,7 +49,7 @@ def read_edge_list(table: Table, header: bool | None, certain: bool) -> Listing:
 
     links = _without_decimal_points([(entry.sender, entry.receiver) for entry in entries])
     for link, entry in zip(links, entries, strict=True):
-        (listing.two_way_links if entry.directed is False else listing.links).append(link)
+        listing.add_link(*link, two_way=entry.directed is False)
     if any(entry.directed for entry in entries):
         listing.directed = True
     if table.has_attributes or any(len(row.cells) > 2 + (entries[0].directed is not None) for row in rows):
@@ -63,8 +63,9 @@ def read_adjacency_list(table: Table) -> Listing:
     for row in table.rows():
         sender, *receivers = filter(None, row.cells)
         sender = sender.removesuffix(":")
-        listing.nodes.update({name: {} for name in (sender, *receivers)})
-        listing.links += [(sender, receiver) for receiver in receivers]
+        listing.nodes[sender] = {}
+        for receiver in receivers:
+            listing.add_link(sender, receiver)
         check_size(len(listing.nodes), len(listing.links))
     listing.add_nodes_of_links()
     return listing
@@ -85,6 +86,9 @@ def _entries(table: Table, columns: Header | None) -> tuple[list[Entry], Counter
     line, names, sender, receiver = columns or Header(0, [], 0, 1)
     kind = names.index("type") if "type" in names else None  # Gephi's column
     header = next((row.cells for row in table.head if row.line == line), None)
+    titles = 2 * len(table.head)  # names that may yet prove to be no nodes
+    if {sender, receiver} == {0, 1}:
+        check_size(nodes=table.count_plain_names(enough=MAX_NODES + titles) - titles)
     entries, uses = [], Counter[str]()
     for row in table.rows():
         if row.line <= line or row.cells == header:
@@ -96,8 +100,8 @@ def _entries(table: Table, columns: Header | None) -> tuple[list[Entry], Counter
         entries.append(entry)
         uses[entry.sender] += 1
         uses[entry.receiver] += entry.receiver != entry.sender
-        if len(uses) > 2 * MAX_NODES or len(entries) % 10_000 == 0:
-            check_size(nodes=len(uses) - 2 * len(table.head))  # titles are no nodes
+        if len(uses) > MAX_NODES:
+            check_size(nodes=len(uses) - titles)
     return entries, uses
 
 

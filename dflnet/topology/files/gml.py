@@ -30,7 +30,7 @@ def read_gml(text: str) -> Listing:
             raise InputError(f"node {quote(names[node])} has a broken character in its name.")
         listing.add_node(names[node], attributes)
     for sender, receiver, attributes in graph.edges(data=True):
-        listing.links.append((names[sender], names[receiver]))
+        listing.add_link(names[sender], names[receiver])
         listing.weighted |= not WEIGHT_NAMES.isdisjoint(attributes)
     return listing
 

@@ -53,7 +53,7 @@ class _Reader:
         listing.directed = bool(listing.links) or listing.directed
         if not listing.nodes:
             listing.add_nodes_of_links()
-        frames = self.groups.difference(*listing.links, *listing.two_way_links) if self.groups else set()
+        frames = self.groups - listing.linked
         if frames:
             listing.nodes = {name: data for name, data in listing.nodes.items() if name not in frames}
             listing.remarks.append("dropped the groups that only frame other nodes")
@@ -71,7 +71,7 @@ class _Reader:
             one_way = (
                 attributes["directed"] in ("true", "1") if "directed" in attributes else self.listing.directed
             )
-            (self.listing.links if one_way else self.listing.two_way_links).append(link)
+            self.listing.add_link(*link, two_way=not one_way)
         elif tag == "node":
             self.open_nodes.append((_required(tag, attributes, "id"), {}))
         elif tag == "data":

@@ -12,7 +12,7 @@ from typing import Any
 
 from dflnet.deferred import nx
 from dflnet.errors import InputError
-from dflnet.topology.limits import check_size
+from dflnet.topology.limits import MAX_NODES, check_size
 
 CANONICAL_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 WEIGHT_NAMES = {"weight", "value"}
@@ -39,6 +39,14 @@ class Listing:
     """None if the file does not say."""
     weighted: bool = False
     remarks: list[str] = field(default_factory=list)
+    linked: set[str] = field(default_factory=set)
+    """The ends of the links that came through `add_link`."""
+
+    def add_link(self, sender: str, receiver: str, two_way: bool = False) -> None:
+        (self.two_way_links if two_way else self.links).append((sender, receiver))
+        self.linked.update((sender, receiver))
+        if len(self.linked) > MAX_NODES:
+            check_size(nodes=len(self.linked))
 
     def add_node(self, name: str, attributes: Mapping[str, Any] | None = None) -> None:
         if name in self.nodes:
@@ -48,7 +56,7 @@ class Listing:
 
     def add_nodes_of_links(self) -> None:
         """For a file with no list of nodes. Sorted, so that the order of its rows does not matter."""
-        names = {name for link in self.links + self.two_way_links for name in link} | self.nodes.keys()
+        names = self.linked | self.nodes.keys()
         check_size(nodes=len(names))
         self.nodes = {name: {} for name in sorted(names, key=_natural_order)}
 

@@ -40,7 +40,8 @@ def read_matrix(table: Table, layout: Layout) -> Listing:
             f"the cell for node {quote(names[column])} {found}. Write 1 for a link, 0 for none.",
         )
 
-    listing = from_entries(names, *np.nonzero(codes >= ONE), half_given=half_given)
+    senders, receivers = np.nonzero(codes >= ONE)
+    listing = from_entries(names, senders, receivers, half_given)
     listing.weighted = bool((codes[off_diagonal] == WEIGHT).any())
     return listing
 
@@ -66,7 +67,8 @@ def from_entries(
 
 def _read_cells(table: Table, layout: Layout) -> tuple[list[Row], np.ndarray]:
     """Each row with only its first cell, and the code of every cell."""
-    rows, codes, links = [], bytearray(), 0
+    rows: list[Row] = []
+    codes, links = bytearray(), 0
     for row in table.rows():
         if row.line < layout.first_line or (layout.has_row_labels and TOTAL.fullmatch(row.cells[0])):
             continue

@@ -33,8 +33,11 @@ def read_node_link(text: str) -> Listing:
         fields = _entry(node) if isinstance(node, dict) else {"id": node}
         has_ids &= "id" in fields
         listing.add_node(_name(fields.get("id", fields.get("name", position))), fields)
-    ends = [_ends(link, position, listing) for position, link in enumerate(links)]
-    listing.links = [(_name(sender), _name(receiver)) for sender, receiver in ends]
+    ends = []
+    for position, link in enumerate(links):
+        sender, receiver = _ends(link, position, listing)
+        ends.append((sender, receiver))
+        listing.add_link(_name(sender), _name(receiver))
     if not nodes:
         listing.add_nodes_of_links()
     elif _are_positions(ends, listing, has_ids):
@@ -95,4 +98,4 @@ def _are_positions(ends: list[tuple[Any, Any]], listing: Listing, has_ids: bool)
     """Older files point into the list of nodes by position."""
     if not all(type(end) is int and 0 <= end < len(listing.nodes) for link in ends for end in link):
         return False
-    return not has_ids or not any(name in listing.nodes for link in listing.links for name in link)
+    return not has_ids or listing.linked.isdisjoint(listing.nodes)

@@ -24,38 +24,40 @@ class Entry(NamedTuple):
 
 
 def declared_nodes(table: Table, entries: list[Entry], remarks: list[str]) -> tuple[list[Entry], list[str]]:
-    """Take off a first row that counts the nodes, or the nodes and the links. It may imply isolated nodes."""
+    """Take off a first row that counts the nodes, or the nodes and links. It may imply isolated nodes."""
     if not entries or not COUNT.fullmatch(entries[0].sender):
         return entries, []
-    (line, nodes, links, _), rest = entries[0], entries[1:]
-    if links not in ("", str(len(rest))):
+    (line, count, links, _), rest = entries[0], entries[1:]
+    if links and (links != str(len(rest)) or table.separator != " " or len(table.head[0].cells) > 2):
         return entries, []
-    names = {name for entry in rest for name in (entry.sender, entry.receiver)}
+    nodes, names = int(count), _names(rest)
     if links:
-        if int(nodes) != len(names) or table.separator != " " or len(table.head[0].cells) > 2:
+        if nodes != len(names) or not _numberings(nodes, names):
             return entries, []
-        if links in names and links != nodes:
+        if len(rest) < nodes or (count in names and len(rest) == nodes + 1):
             raise BadLine(
                 line,
                 f"{nodes} and {links} may be a link, or count the nodes and links. "
                 "Put # before the row if they count, or set header to false if not.",
             )
         remarks.append(f"took line {line} for the counts of nodes and links")
+    if nodes == len(names):
         return rest, []
-    if int(nodes) == len(names):
-        return rest, []
-    check_size(nodes=int(nodes))
-    numberings = [[str(node) for node in range(first, first + int(nodes))] for first in (0, 1)]
-    fitting = [numbering for numbering in numberings if names.issubset(numbering)]
-    if len(fitting) == 1:
-        return rest, fitting[0]
-    if int(nodes) == len(rest) and not fitting:
-        return rest, []
+    check_size(nodes=nodes)
+    numberings = _numberings(nodes, names)
+    if len(numberings) == 1:
+        return rest, numberings[0]
     raise BadLine(
         line,
         f"this row counts {nodes} nodes, but the links name {len(names)}. Remove the row. "
         "To list a node that has no links, link it to itself.",
     )
+
+
+def _numberings(nodes: int, names: set[str]) -> list[list[str]]:
+    """Of counting from 0 and from 1, those that cover `names`."""
+    both = ([str(node) for node in range(first, first + nodes)] for first in (0, 1))
+    return [numbering for numbering in both if names.issubset(numbering)]
 
 
 def drop_titles(

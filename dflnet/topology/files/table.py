@@ -13,6 +13,7 @@ from dflnet.topology.limits import MAX_COLUMNS, MAX_LINKS, check_limit
 
 HEAD_ROWS = 100
 MAX_TITLE_ROWS = 20
+LINES_AT_ONCE = 20_000
 MAX_LINE_LENGTH = 30 * MAX_COLUMNS
 SEPARATORS = "\t;,|"
 
@@ -72,6 +73,17 @@ class Table:
             raise BadLine(
                 self._line, "a quotation mark here or above is not closed at the end of its cell."
             ) from None
+
+    def count_plain_names(self, enough: int) -> int:
+        """At least this many names stand in the first two columns. Far quicker than reading the rows."""
+        gap = "[ \t]+" if self.separator == " " else f"[{self.separator}]"
+        plain_row = re.compile(rf"(?m)^(\w++){gap}(\w++)(?={gap}|$)")
+        names: set[str] = set()
+        for start in range(0, len(self._lines), LINES_AT_ONCE):
+            names.update(*plain_row.findall("\n".join(self._lines[start : start + LINES_AT_ONCE])))
+            if len(names) > enough:
+                break
+        return len(names)
 
     def split(self, line: str) -> list[str]:
         return [cell.strip() for cell in line.split(None if self.separator == " " else self.separator)]
