@@ -157,11 +157,12 @@ class Replica:
         if assault is None or not assault.attack.all_seeing or node.attack:
             return inbox
         attackers = [sender for sender in inbox.senders if sender in assault.adversaries]
-        if not attackers:
+        if not attackers or not self._is_usable(inbox.own):  # a victim that has diverged uses no message
             return inbox
 
         def rehearse(forged: Payload) -> Payload:
-            return node.rehearse(inbox.replacing(attackers, forged))
+            usable = self._is_usable(forged)
+            return node.rehearse(inbox.replacing(attackers, forged) if usable else inbox.without(attackers))
 
         victim = Victim(
             node, inbox, attackers, self._spec.nodes, len(assault.adversaries), node.attack_memory, rehearse

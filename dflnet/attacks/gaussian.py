@@ -1,0 +1,21 @@
+"""Noise in place of a plan."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from dflnet.attacks._messages import Tampering
+from dflnet.deferred import torch
+from dflnet.protocols.participant import Participant
+
+
+class Gaussian(Tampering):
+    """Add fresh Gaussian noise to every message."""
+
+    kind = "gaussian"
+
+    sigma: float = Field(1, ge=0, description="the noise's standard deviation in each coordinate")
+
+    def alter(self, node: Participant, part: str, vector: torch.Tensor) -> torch.Tensor:
+        # Torch is reseeded for each node, round and exchange.
+        return vector + self.sigma * torch.randn_like(vector)
