@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from dflnet.defenses._vectors import distance
 from dflnet.deferred import nx, torch
 from dflnet.kinds import Kind
 
@@ -40,6 +41,10 @@ class View:
             mean.add_(vector, alpha=weight)
         return mean
 
+    def distances(self) -> list[float]:
+        """From the node's own vector to each one received."""
+        return [distance(self.own, vector) for vector in self.received]
+
 
 class Defense(Kind):
     """Turns what came into what is used. A rule that clips or trims overrides `aggregate`."""
@@ -58,6 +63,10 @@ class Defense(Kind):
     def total(self, view: View) -> torch.Tensor:
         """The sum of the node's own tracker share and the accepted ones, as robust as `aggregate`."""
         return self.aggregate(view) * (len(view.senders) + 1)
+
+    def temper(self, tracker: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+        """The tracker that the node goes on with, given its own last gradient. Change neither in place."""
+        return tracker
 
     def survey(self, site: Site, seed: int) -> Any:
         """Whatever the defence works out once, from the network before failures. It is passed to `brief`."""

@@ -33,6 +33,7 @@ class Sab(Protocol):
             _restart(node)  # Σy = Σg_old went with the nodes that left
         elif node.bounced:
             memory["tracker"] = memory["tracker"].add(memory["share"], alpha=node.bounced)
+        memory["tracker"] = node.defense.temper(memory["tracker"], memory["gradient"])
         tracker, old_gradient = node.imbalance = memory["tracker"], memory["gradient"]
 
         memory["share"] = tracker / (node.out_degree + 1)
