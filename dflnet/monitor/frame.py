@@ -67,7 +67,7 @@ def _task(task: events.Preparing, width: int) -> Row:
         return [span(printable(task.task)), span(" …", FAINT)]
     label = [span(printable(task.task))]
     label = fit(label, min(length(label), width * 2 // 3))
-    share = task.done / task.total
+    share = min(task.done / task.total, 1)
     return _with_bar(label, share, [span(f"{share:4.0%}")], width)
 
 
@@ -78,8 +78,8 @@ def _with_bar(before: Row, share: float, after: Row, width: int, style: str = "g
 
 def _progress(state: RunState, history: History, run: events.RunStarted, width: int) -> Row:
     if state.started and state.network is None and not state.ended:
-        starting = events.Preparing(task="Starting nodes", done=state.started, total=len(run.nodes))
-        return _task(starting, width)
+        due = len(run.nodes) - len(state.left_down)
+        return _task(events.Preparing(task="Starting nodes", done=state.started, total=due), width)
     if state.preparing:
         return _task(state.preparing, width)
     before = [span("round ", FAINT), span(f"{state.round:>{len(str(run.rounds))}}/{run.rounds}", "bold")]

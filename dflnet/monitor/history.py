@@ -58,7 +58,8 @@ def incident_of(event: events.Event) -> Incident | None:
         case events.AttackStarted():
             return Incident(event.round, "attack", "the attack began")
         case events.NodeCrashed():
-            who = "crash" if event.node is None else f"node {event.node} crashed"
+            named = event.node is None or event.cause.startswith(f"Node {event.node} ")
+            who = "crash" if named else f"node {event.node} crashed"
             return Incident(event.round, "accident", printable(f"{who}: {' '.join(event.cause.split())}"))
         case events.RunResumed():
             return Incident(event.round, "accident", "resumed from here")

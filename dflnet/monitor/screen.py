@@ -4,6 +4,7 @@ import sys
 from typing import IO, Self, cast
 
 from rich.console import Console
+from rich.control import Control
 from rich.live import Live
 from rich.segment import Segment, Segments
 
@@ -41,6 +42,8 @@ class Screen:
         if lines:
             self._console.out("\n".join(lines), highlight=False)
         self._live.refresh()
+        # At the end of a full row, an echoed ^C would wrap and push the picture down.
+        self._console.control(Control.move_to_column(0))
 
     def finish(self, state: RunState) -> None:
         self._live.stop()

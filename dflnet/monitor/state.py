@@ -42,6 +42,8 @@ class RunState:
     crashes: int = 0
     started: int = 0
     """How many nodes have started since the run began or resumed."""
+    left_down: frozenset[NodeId] = frozenset()
+    """Nodes known to be down at the round that the run has gone back to. They will not start."""
     hosts: dict[NodeId, str] = field(default_factory=dict)
     diverged: dict[tuple[str, NodeId], int] = field(default_factory=dict)
     """The round in which each (arm, node) diverged."""
@@ -78,6 +80,10 @@ class RunState:
 
     def _go_back(self, to_round: int) -> None:
         self.round, self.started = to_round, 0
+        if self.run and self.network:
+            stands = self.network.round <= to_round
+            nodes = zip(self.run.nodes, self.network.neighbors, strict=True)
+            self.left_down = frozenset(node for node, neighbors in nodes if stands and neighbors is None)
         self.network = self.ended = None
         if self.evaluated and self.evaluated.round > to_round:
             self.evaluated = None
@@ -122,7 +128,7 @@ class RunState:
         if self.crash and self.crash.node == node:
             return "crashed"
         if self.network is None:
-            return "starting"
+            return "down" if node in self.left_down else "starting"
         if neighbors is None:
             return "down"
         return "diverged" if (arm, node) in self.diverged else "up"

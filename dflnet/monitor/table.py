@@ -22,6 +22,8 @@ CONDITION_STYLES = {
 SHORT_CONDITIONS = {"starting": "start", "diverged": "NaN", "crashed": "crash"}
 GUTTER = 2
 LEAST_HOST_WIDTH = 5
+SLACK = 8
+"""Spare cells that the host column may take, to spread the blocks over the width."""
 NEIGHBORS = " neighbours"
 
 
@@ -66,8 +68,7 @@ def _columns(nodes: list[NodeView], room: int) -> list[Column]:
     if (spare := room - _width(full) - 1) >= len(NEIGHBORS):
         return [*full, Column(NEIGHBORS, spare, _neighbors)]
     name = max(4, min(name, room - _width(_terse(0, LEAST_HOST_WIDTH))))
-    # The host takes what is left, so that the blocks fill the width.
-    return _terse(name, max(LEAST_HOST_WIDTH, room - _width(_terse(name, 0))))
+    return _terse(name, max(LEAST_HOST_WIDTH, min(host + SLACK, room - _width(_terse(name, 0)))))
 
 
 def _terse(name_width: int, host_width: int) -> list[Column]:

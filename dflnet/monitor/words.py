@@ -3,13 +3,13 @@
 import os
 import shlex
 
+from dflnet.kinds import spelling
+
 
 def printable(text: object) -> str:
     """Control characters spelled out, so that a name cannot move the cursor or forge a line."""
     text = str(text)
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return text if text.isprintable() else spelling.printable(text, limit=len(text))
 
 
 def shell_word(path: str) -> str:

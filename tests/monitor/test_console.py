@@ -5,6 +5,7 @@ import select
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from dflnet import events
 from dflnet.monitor import words
-from dflnet.monitor.console import open_console
+from dflnet.monitor.console import FRAME_SECONDS, open_console
 from tests.support.programs import require
 from tests.support.stories import Story
 
@@ -115,7 +116,9 @@ def test_a_terminal_is_left_alone_while_nothing_happens(terminal):
     with open_console(stream) as show:
         show(events.Preparing(task="Waiting", done=1, total=2))
         read_until(screen, "50%")
-        assert not select.select([screen], [], [], 0.8)[0]
+        time.sleep(2.5 * FRAME_SECONDS)
+        print("end", file=stream, flush=True)
+        assert "Waiting" not in read_until(screen, "end")
 
 
 def test_a_stream_that_takes_nothing_does_not_hold_the_run_up():

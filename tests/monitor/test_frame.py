@@ -123,6 +123,13 @@ def test_a_recovery_forgets_the_rounds_that_will_come_again():
     assert [str(incident) for incident in history.incidents(9)] == ["resumed from here"]
 
 
+def test_during_a_recovery_only_the_live_nodes_are_starting():
+    story = Story(3)
+    crash = [events.NodeCrashed(round=9, node=0, cause="killed"), events.RunResumed(round=5, crashes=1)]
+    state, _ = folded(story.opening(), story.fail(1, 1), story.play(1, 8), crash)
+    assert [view.condition for view in state.nodes()] == ["crashed", "down", "starting"]
+
+
 def test_what_is_remembered_does_not_grow_with_the_rounds():
     def remembered(rounds):
         story = Story(3, rounds)
