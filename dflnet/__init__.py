@@ -9,6 +9,7 @@ from dflnet.version import __version__
 if TYPE_CHECKING:
     from dflnet.lab.api import place
     from dflnet.launcher.api import launch, resume
+    from dflnet.launcher.sweep import sweep
     from dflnet.launcher.trained import load_model
     from dflnet.topology.files import read_graph
 
@@ -19,9 +20,20 @@ _HOMES = {
     "place": "dflnet.lab.api",
     "read_graph": "dflnet.topology.files",
     "resume": "dflnet.launcher.api",
+    "sweep": "dflnet.launcher.sweep",
 }
 
-__all__ = ["InputError", "RunError", "__version__", "launch", "load_model", "place", "read_graph", "resume"]
+__all__ = [
+    "InputError",
+    "RunError",
+    "__version__",
+    "launch",
+    "load_model",
+    "place",
+    "read_graph",
+    "resume",
+    "sweep",
+]
 
 
 def __getattr__(name: str) -> Any:

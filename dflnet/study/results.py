@@ -2,15 +2,17 @@
 
 sweep.json          the grid as it now stands: a `Manifest`
 trials/ID.json      an `Outcome`. ID is a digest of all that the trial resolves to
-results.csv         the two joined, for other programs
+trials/ID.yaml      that trial's config
+results.csv         the grid and the outcomes joined, for other programs
 """
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from dflnet.errors import InputError
 
@@ -21,6 +23,10 @@ RESULTS = "results.csv"
 
 Value = bool | int | float | str
 """A varied value. A mapping, a list or null has become a label, which no other value of its key has."""
+
+
+class DamagedError(InputError):
+    """The manifest cannot be understood. Unlike one from a newer dflnet, it may be written over."""
 
 
 class Point(NamedTuple):
@@ -38,7 +44,7 @@ class Point(NamedTuple):
 class Entry(BaseModel):
     """A trial's place in the grid."""
 
-    id: str
+    id: str = Field(pattern=r"^[\w-]+$")
     case: str | None
     seed: int
     values: dict[str, Value]
@@ -102,7 +108,11 @@ def is_sweep(folder: str | Path) -> bool:
 def read_sweep(folder: str | Path) -> Sweep:
     folder = Path(folder).expanduser()
     manifest = read_manifest(folder)
-    trials = [Trial(**dict(entry), **dict(read_outcome(folder, entry.id) or ())) for entry in manifest.trials]
+    return joined(folder, manifest, {entry.id: read_outcome(folder, entry.id) for entry in manifest.trials})
+
+
+def joined(folder: Path, manifest: Manifest, outcomes: Mapping[str, Outcome | None]) -> Sweep:
+    trials = [Trial(**dict(entry), **dict(outcomes[entry.id] or ())) for entry in manifest.trials]
     return Sweep(folder, manifest.name, manifest.keys, trials)
 
 
@@ -117,7 +127,7 @@ def read_manifest(folder: Path) -> Manifest:
     except OSError as error:
         raise InputError(f"{folder / MANIFEST} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, RecursionError):
-        raise InputError(f"{folder / MANIFEST} is damaged. Run the sweep again to write it anew.") from None
+        raise DamagedError(f"{folder / MANIFEST} is damaged. Run the sweep again to write it anew.") from None
 
 
 def read_outcome(folder: Path, id: str) -> Outcome | None:

@@ -1,0 +1,129 @@
+"""Runs a sweep: checks all of it, then finishes whatever its folder lacks."""
+
+import itertools
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dflnet.errors import InputError, RunError
+from dflnet.study.executor import Executor, OpenExecutor
+from dflnet.study.folder import SweepWriter, default_folder, open_folder, refuse_foreign
+from dflnet.study.grid import treatments
+from dflnet.study.job import Advanced, Broke, Finished
+from dflnet.study.parcels import Parcel, cut
+from dflnet.study.plan import Group, plan_sweep
+from dflnet.study.results import RESULTS, Outcome, Sweep
+from dflnet.study.sweep_file import Seeds, Source, read_sweep_file
+from dflnet.study.watcher import Watcher
+
+
+def run_sweep(
+    source: Source,
+    open_executor: OpenExecutor,
+    out: str | Path | None = None,
+    overrides: Sequence[str] = (),
+    seeds: Seeds | None = None,
+    watcher: Watcher | None = None,
+) -> Sweep:
+    """Raises `InputError` before any trial has run, and `RunError` after the last if some have failed."""
+    watcher = watcher or Watcher()
+    file = read_sweep_file(source, seeds)
+    grid = treatments(file, overrides)
+    folder = Path(out).expanduser() if out else default_folder(file.name)
+    refuse_foreign(folder)
+    plan = plan_sweep(file, grid, watcher.preparing)
+    with open_folder(folder, plan.manifest) as writer:
+        missing = [parcel for group in plan.groups if (parcel := _missing(group, writer)).arms]
+        watcher.planned(writer.sweep(), plan.notes)
+        if not missing:
+            writer.begin()
+        else:
+            first = grid[0].config
+            with first.blame(), open_executor(first.experiment.runtime, watcher.preparing) as executor:
+                parcels = cut(missing, executor.capacity)
+                writer.begin()
+                watcher.started(executor.description)
+                try:
+                    _Dispatcher(parcels, executor, writer, watcher).run()
+                finally:
+                    writer.write_table()
+        sweep = writer.sweep()
+    watcher.finished(sweep)
+    if failed := sum(trial.status == "failed" for trial in sweep.trials):
+        raise RunError(
+            f"{failed:,} of {len(sweep.trials):,} trials failed; {folder / RESULTS} says why. "
+            "Run the sweep again to retry them."
+        )
+    return sweep
+
+
+def _missing(group: Group, writer: SweepWriter) -> Parcel:
+    arms = [
+        replace(arm, trials={id: trial for id, trial in arm.trials.items() if not writer.is_completed(id)})
+        for arm in group.arms.values()
+    ]
+    return Parcel(group, [arm for arm in arms if arm.trials])
+
+
+class _Dispatcher:
+    def __init__(
+        self, parcels: list[Parcel], executor: Executor, writer: SweepWriter, watcher: Watcher
+    ) -> None:
+        self._executor, self._writer, self._watcher = executor, writer, watcher
+        self._queue = deque(parcels)
+        self._tickets = itertools.count()
+        self._running: dict[int, Parcel] = {}
+        self._rounds: dict[int, int] = {}
+        self._total, self._spent = sum(parcel.cost() for parcel in parcels), 0.0
+
+    def run(self) -> None:
+        while self._queue or self._running:
+            # A few more than can run, so that no worker waits for its next job to be built.
+            while self._queue and len(self._running) <= 1.25 * self._executor.capacity.slots:
+                self._start(self._queue.popleft())
+            for ticket, news in self._executor.news() if self._running else ():
+                if isinstance(news, Advanced):
+                    self._rounds[ticket] = news.round
+                else:
+                    self._end(self._running.pop(ticket), self._rounds.pop(ticket, 0), news)
+            under_way = sum(self._running[ticket].cost(round) for ticket, round in self._rounds.items())
+            self._watcher.advanced(self._spent + under_way, self._total)
+
+    def _start(self, parcel: Parcel) -> None:
+        try:
+            job = parcel.job()
+        except InputError as error:
+            self._end(parcel, 0, Broke(str(error)))
+            return
+        ticket, width = next(self._tickets), self._executor.capacity.width(parcel.size)
+        self._running[ticket] = parcel
+        self._executor.start(ticket, job, parcel.group.loaded.data, width)
+
+    def _end(self, parcel: Parcel, round: int, news: Finished | Broke) -> None:
+        if isinstance(news, Finished):
+            self._spent += parcel.cost()
+            seconds = news.seconds / sum(len(arm.trials) for arm in parcel.arms)
+            outcomes = {
+                arm: each.model_copy(update={"seconds": seconds}) for arm, each in news.outcomes.items()
+            }
+            self._record(parcel, outcomes)
+            return
+        if len(parcel.arms) > 1:  # any one arm may be to blame, so each gets a worker of its own
+            again = parcel.split(len(parcel.arms))
+        elif news.accident and parcel.accidents < parcel.group.experiment.runtime.recoveries:
+            again = [replace(parcel, accidents=parcel.accidents + 1)]
+        else:
+            again = []
+            self._record(parcel, {parcel.arms[0].name: Outcome(status="failed", error=news.error)})
+        if again and news.accident:
+            self._watcher.retrying(news.error)
+        self._queue.extendleft(reversed(again))
+        self._spent += parcel.cost(round)
+        self._total += parcel.cost(round) - parcel.cost() + sum(part.cost() for part in again)
+
+    def _record(self, parcel: Parcel, outcomes: dict[str, Outcome]) -> None:
+        for arm in parcel.arms:
+            for id, experiment in arm.trials.items():
+                self._writer.record(id, experiment, outcomes[arm.name])
+                self._watcher.recorded(id, outcomes[arm.name])

@@ -1,0 +1,125 @@
+"""A sweep on the console: a bar on a terminal, plain lines anywhere else."""
+
+import os
+import shutil
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import TextIO
+
+from dflnet.monitor.outlet import Outlet
+from dflnet.monitor.words import counted, duration, printable, shell_word
+from dflnet.study.folder import gist
+from dflnet.study.labels import describe
+from dflnet.study.results import RESULTS, Outcome, Sweep, Trial
+from dflnet.study.watcher import Watcher
+
+LINE_SECONDS = 10
+FRAME_SECONDS = 0.1
+BAR_CELLS = 24
+MAX_NOTES = 5
+MAX_FAILURES = 10
+MAX_ROWS = 40
+_MEANS = {"accuracy": "final_accuracy", "clean": "clean_final_accuracy", "AAL": "aal", "ASR": "asr"}
+
+
+class SweepConsole(Watcher):
+    def __init__(self, stream: TextIO) -> None:
+        self._outlet = outlet = Outlet(stream)
+        self._live = (
+            outlet.isatty() and outlet.codec.lower().startswith("utf") and os.getenv("TERM") != "dumb"
+        )
+        self._began = self._shown = time.monotonic()
+        self._trials: dict[str, list[Trial]] = defaultdict(list)
+        self._counts: Counter[str] = Counter()
+
+    def preparing(self, task: str, done: int = 0, total: int = 0) -> None:
+        self._status(f"{task}: {done / total:.0%}" if total else task)
+
+    def planned(self, sweep: Sweep, notes: list[str]) -> None:
+        for trial in sweep.trials:
+            self._trials[trial.id].append(trial)
+        kept = sum(trial.status == "completed" for trial in sweep.trials)
+        self._counts.update(all=len(sweep.trials), completed=kept)
+        already = f", {kept} done already" if kept else ""
+        self.say(f"Sweep {sweep.name}: {counted(len(sweep.trials), 'trial')}{already}, in {sweep.folder}")
+        self.say(*(f"Note: {note}" for note in some_notes(notes)))
+
+    def started(self, where: str) -> None:
+        self.say(f"Running on {where}")
+        self._began = self._shown = time.monotonic()
+
+    def advanced(self, done: float, total: float) -> None:
+        share, elapsed = min(1, done / total) if total > 0 else 1, time.monotonic() - self._began
+        cells = round(share * BAR_CELLS)
+        bar = f"{'█' * cells}{'░' * (BAR_CELLS - cells)} " if self._live else ""
+        failed = f", {self._counts['failed']} failed" if self._counts["failed"] else ""
+        left = f", about {duration(elapsed * (1 - share) / share)} left" if 0 < share < 1 else ""
+        self._status(
+            f"{bar}{share:4.0%}  {self._counts['completed']} of {self._counts['all']} trials{failed}{left}"
+        )
+
+    def retrying(self, cause: str) -> None:
+        self.say(f"{cause} Its trials will run again.")
+
+    def recorded(self, id: str, outcome: Outcome) -> None:
+        for trial in self._trials[id]:
+            self._counts[outcome.status] += 1
+            if outcome.error and self._counts["failed"] <= MAX_FAILURES:
+                self.say(
+                    f"Failed with {describe(trial.case, trial.values, trial.seed)}: {gist(outcome.error)}"
+                )
+
+    def finished(self, sweep: Sweep) -> None:
+        self.say("", *means_table(sweep), "")
+        self.say(
+            f"Results: {sweep.folder / RESULTS}", f"Figures: dflnet report {shell_word(str(sweep.folder))}"
+        )
+
+    def say(self, *lines: str) -> None:
+        """Also with no lines, it takes the bar away."""
+        self._outlet.write("\r\x1b[K" * self._live + "".join(f"{printable(line)}\n" for line in lines))
+
+    def _status(self, text: str) -> None:
+        if time.monotonic() - self._shown < (FRAME_SECONDS if self._live else LINE_SECONDS):
+            return
+        self._shown = time.monotonic()
+        if self._live:
+            self._outlet.write(f"\r{printable(text)[: shutil.get_terminal_size().columns - 1]}\x1b[K")
+        else:
+            self.say(text)
+
+
+def some_notes(notes: list[str]) -> list[str]:
+    more = [f"and {len(notes) - MAX_NOTES} more like these."] if len(notes) > MAX_NOTES else []
+    return notes[:MAX_NOTES] + more
+
+
+def means_table(sweep: Sweep) -> Iterator[str]:
+    """A row for each treatment, with the means over its completed trials."""
+    has_cases = sweep.trials[0].case is not None
+    treatments: dict[tuple[str, ...], list[Trial]] = {}
+    for trial in sweep.trials:
+        names = tuple(map(printable, [trial.case] * has_cases + list(trial.values.values())))
+        treatments.setdefault(names, []).extend([trial] * (trial.status == "completed"))
+    shown = {
+        head: key for head, key in _MEANS.items() if any(t.figures.get(key) is not None for t in sweep.trials)
+    }
+    heads = ["case"] * has_cases + list(map(printable, sweep.keys))
+    rows = [[*heads, "seeds", *shown]]
+    for names, trials in list(treatments.items())[:MAX_ROWS]:
+        rows.append([*names, str(len(trials)), *(_mean(trials, key) for key in shown.values())])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(
+            cell.ljust(widths[at]) if at < len(heads) else cell.rjust(widths[at])
+            for at, cell in enumerate(row)
+        )
+    if len(treatments) > MAX_ROWS:
+        yield f"and {counted(len(treatments) - MAX_ROWS, 'more row')}"
+
+
+def _mean(trials: list[Trial], key: str) -> str:
+    values = [trial.figures[key] for trial in trials]
+    return f"{fmean(values):.1f}" if values and None not in values else "-"

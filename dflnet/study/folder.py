@@ -1,0 +1,109 @@
+"""Writing a sweep's folder. Nothing is ever removed from it."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from dflnet.config.dump import to_yaml
+from dflnet.config.experiment import Experiment
+from dflnet.errors import InputError, RunError
+from dflnet.runs.files import as_csv, replace
+from dflnet.runs.lock import LOCK, locked
+from dflnet.study import results
+from dflnet.study.results import MANIFEST, RESULTS, TRIALS, Manifest, Outcome, Sweep
+
+TABLE_SECONDS = 2
+
+
+def default_folder(name: str) -> Path:
+    return Path("sweeps", re.sub(r"[^\w]+", "-", name)[:60].strip("-") or "sweep")
+
+
+def refuse_foreign(folder: Path) -> None:
+    if results.is_sweep(folder):
+        with suppress(results.DamagedError):
+            results.read_manifest(folder)
+    elif folder.exists() and not (
+        folder.is_dir() and all(entry.name in (LOCK, f".{MANIFEST}.draft") for entry in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already exists, and is not a sweep's folder. Choose another --out.")
+
+
+class SweepWriter:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._folder, self._manifest, self._next_table = folder, manifest, 0.0
+        self.outcomes = {entry.id: results.read_outcome(folder, entry.id) for entry in manifest.trials}
+
+    def is_completed(self, id: str) -> bool:
+        outcome = self.outcomes[id]
+        return outcome is not None and outcome.status == "completed"
+
+    def begin(self) -> None:
+        with self._writing():
+            replace(self._folder / MANIFEST, self._manifest.model_dump_json())
+            (self._folder / TRIALS).mkdir(exist_ok=True)
+        self.write_table()
+
+    def record(self, id: str, experiment: Experiment, outcome: Outcome) -> None:
+        path = results.outcome_path(self._folder, id)
+        with self._writing():
+            replace(path.with_suffix(".yaml"), to_yaml(experiment))
+            replace(path, outcome.model_dump_json())
+        self.outcomes[id] = outcome
+        if time.monotonic() > self._next_table:
+            self.write_table()
+
+    def write_table(self) -> None:
+        began = time.monotonic()
+        with self._writing():
+            replace(self._folder / RESULTS, as_csv(_rows(self.sweep())))
+        # Never more than a twentieth of the time, however long the table is.
+        self._next_table = began + max(TABLE_SECONDS, 20 * (time.monotonic() - began))
+
+    def sweep(self) -> Sweep:
+        return results.joined(self._folder, self._manifest, self.outcomes)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RunError(
+                f"Cannot write to {self._folder}: {error.strerror}. Mend that, and run the sweep again."
+            ) from None
+
+
+@contextmanager
+def open_folder(folder: Path, manifest: Manifest) -> Iterator[SweepWriter]:
+    """Locked. Nothing is written before `begin`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / LOCK).touch()
+    except OSError as error:
+        raise InputError(f"cannot write to {error.filename}: {error.strerror}.") from None
+    with locked(folder):
+        refuse_foreign(folder)
+        yield SweepWriter(folder, manifest)
+
+
+def _rows(sweep: Sweep) -> Iterator[list[Any]]:
+    figures = list(dict.fromkeys(name for trial in sweep.trials for name in trial.figures))
+    yield ["case", *sweep.keys, "seed", "status", *figures, "wall_seconds", "trial", "error"]
+    for trial in sweep.trials:
+        place = [trial.case, *trial.values.values(), trial.seed, trial.status]
+        cells = [_cell(trial.figures.get(name)) for name in figures]
+        yield [*place, *cells, trial.seconds, trial.id, trial.error and gist(trial.error)]
+
+
+def _cell(figure: Any) -> Any:
+    return json.dumps(figure, ensure_ascii=False) if isinstance(figure, list) else figure
+
+
+def gist(error: str) -> str:
+    """On one line: where it happened and what, without the traceback between."""
+    lines = [line.strip() for line in error.splitlines() if line and not line.startswith((" ", "Traceback"))]
+    return " ".join(dict.fromkeys(lines[:1] + lines[-1:]))

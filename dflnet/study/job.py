@@ -1,0 +1,104 @@
+"""What a worker does: one run, with an attacked arm for each of several trials."""
+
+import time
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dflnet.data.base import Data
+from dflnet.deferred import torch
+from dflnet.emulator.figures import figures, model_hash
+from dflnet.emulator.loop import RoundLoop
+from dflnet.errors import InputError, RunError
+from dflnet.events import ATTACKED, CLEAN, Evaluated
+from dflnet.kinds.imports import Sources
+from dflnet.learning.repeatable import repeatable
+from dflnet.runs.versions import package_versions
+from dflnet.scenario.scenario import Scenario, Shards
+from dflnet.study.results import Outcome, Point
+
+TELL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    """It holds no examples, which an executor sends once for all jobs."""
+
+    scenario: Scenario
+    rows: list[np.ndarray]
+    sources: list[Sources]
+    """Users' modules, which a worker must install before it unpacks the rest."""
+
+
+@dataclass(frozen=True)
+class Advanced:
+    round: int
+
+
+@dataclass(frozen=True)
+class Finished:
+    outcomes: dict[str, Outcome]
+    """By arm, the clean one included."""
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Broke:
+    error: str
+    accident: bool = False
+    """The worker died, so another try may go better."""
+
+
+News = Advanced | Finished | Broke
+
+
+def perform(job: Job, data: Data, cuda: bool) -> Iterator[News]:
+    """The last item is `Finished` or `Broke`."""
+    try:
+        device = torch.device("cuda", torch.cuda.current_device()) if cuda else torch.device("cpu")
+        with repeatable(device):
+            yield from _run(job.scenario, Shards(data, job.rows), device)
+    except (RunError, InputError) as error:
+        yield Broke(str(error))
+    except (Exception, SystemExit):
+        yield Broke(traceback.format_exc().rstrip())
+
+
+def _run(scenario: Scenario, shards: Shards, device: "torch.device") -> Iterator[News]:
+    from dflnet.emulator.inline import InlineEngine
+
+    began = told = time.monotonic()
+    curves: dict[str, dict[int, Point]] = {arm: {} for arm in scenario.arms}
+    for step in RoundLoop(scenario, InlineEngine(scenario, shards, device)).run():
+        if step.ledger:
+            ledger = step.ledger
+            for arm, totals in ledger.arms.items():
+                if totals.evaluated:
+                    curves[arm][totals.evaluated.round] = _point(totals.evaluated)
+            if time.monotonic() - told > TELL_SECONDS:
+                told = time.monotonic()
+                yield Advanced(ledger.round)
+        if step.models is not None:
+            hashes = {arm: model_hash(models) for arm, models in step.models.items()}
+    versions = {
+        **package_versions(),
+        "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
+    }
+    outcomes = {
+        arm: Outcome(
+            status="completed",
+            figures=figures(scenario, ledger, arm, hashes),
+            curve=list(curve.values()),
+            versions=versions,
+        )
+        for arm, curve in curves.items()
+    }
+    yield Finished(outcomes, time.monotonic() - began)
+
+
+def _point(evaluated: Evaluated) -> Point:
+    clean, attacked = evaluated.arms[CLEAN], evaluated.arms.get(ATTACKED)
+    accuracies = (attacked.accuracy, clean.accuracy) if attacked else (clean.accuracy, None)
+    return Point(evaluated.round, *accuracies, evaluated.aal, evaluated.asr, evaluated.drift)

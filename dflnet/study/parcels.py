@@ -1,0 +1,80 @@
+"""Cuts groups into parcels that fit a worker's memory and leave no core idle."""
+
+import math
+from dataclasses import dataclass, replace
+
+from dflnet.config.sections import Checkpoints
+from dflnet.errors import InputError, SettingError
+from dflnet.kinds import user_code
+from dflnet.scenario.needs import gibibytes
+from dflnet.study.executor import Capacity
+from dflnet.study.job import Job
+from dflnet.study.plan import Arm, Group
+
+MAX_ARMS = 32
+"""Beyond this, sharing saves under 2% more, while an accident costs ever more."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Some arms of one group, which become one job."""
+
+    group: Group
+    arms: list[Arm]
+    accidents: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.group.clean_bytes + self.group.arm_bytes * sum(bool(arm.assault) for arm in self.arms)
+
+    def cost(self, round: int | None = None) -> float:
+        """The work up to and including `round`, by default the last."""
+        round = self.group.treatment.config.experiment.rounds if round is None else round
+        attacked = sum(max(0, round - arm.assault.start_round) for arm in self.arms if arm.assault)
+        return self.group.round_cost * (round + attacked)
+
+    def split(self, parts: int) -> list["Parcel"]:
+        parts = min(parts, len(self.arms))
+        return [replace(self, arms=self.arms[first::parts]) for first in range(parts)]
+
+    def job(self) -> Job:
+        scenario, shards, fingerprint = self.group.build()
+        if fingerprint != self.group.fingerprint:
+            raise InputError("Its graph, failures or shards have changed since the sweep began.")
+        trials = [trial for arm in self.arms for trial in arm.trials.values()]
+        scenario = replace(
+            scenario,
+            experiment=scenario.experiment.model_copy(update={"checkpoints": Checkpoints(every=0)}),
+            assaults={arm.name: arm.assault for arm in self.arms if arm.assault},
+        )
+        return Job(
+            scenario, shards.rows, [user_code.sources(part) for part in (scenario.experiment, *trials)]
+        )
+
+
+def cut(wholes: list[Parcel], capacity: Capacity) -> list[Parcel]:
+    """Every part of a group computes the clean arm again, so groups are cut no more than they must be."""
+    parcels = [part for whole in wholes for part in whole.split(_parts_that_fit(whole, capacity))]
+    # The last wave would leave slots idle. Share them out, each to the parcel with the most arms in a part.
+    waves = len(parcels) - len(parcels) % capacity.slots
+    last = parcels[waves:]
+    parts = [1] * len(last)
+    idle = capacity.slots - sum(capacity.width(parcel.size) for parcel in last) if last else 0
+    for _ in range(idle):
+        parts[max(range(len(last)), key=lambda at: len(last[at].arms) / parts[at])] += 1
+    return parcels[:waves] + [part for parcel, n in zip(last, parts, strict=True) for part in parcel.split(n)]
+
+
+def _parts_that_fit(whole: Parcel, capacity: Capacity) -> int:
+    group = whole.group
+    least = min(whole.size, group.clean_bytes + group.arm_bytes)
+    width = capacity.width(least)
+    if width > capacity.widest:
+        with group.treatment.blame(group.seed):
+            raise SettingError(
+                "topology",
+                f"a trial needs about {gibibytes(least + capacity.overhead)}, and a worker can have at most "
+                f"{gibibytes(capacity.widest * capacity.slot_bytes)}. Use fewer nodes or a smaller model.",
+            )
+    spare = width * capacity.slot_bytes - capacity.overhead - group.clean_bytes
+    return math.ceil(len(whole.arms) / max(1, min(MAX_ARMS, spare // group.arm_bytes)))

@@ -1,0 +1,177 @@
+"""Resolves every trial before any runs, and gathers those that share a clean arm."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from dflnet.config.experiment import Experiment
+from dflnet.data.base import Data, Dataset
+from dflnet.errors import within
+from dflnet.events import CLEAN
+from dflnet.models.base import Footprint
+from dflnet.placement.base import Site
+from dflnet.progress import Progress, silent
+from dflnet.scenario.needs import estimate
+from dflnet.scenario.scenario import Assault, Scenario, Shards, build_scenario, check_attack, plan_assault
+from dflnet.study.grid import Treatment
+from dflnet.study.identity import Contents, data_digest, digest
+from dflnet.study.results import Entry, Manifest
+from dflnet.study.sweep_file import SweepFile
+from dflnet.version import __version__
+
+_NOT_IN_THE_CLEAN_ARM = ("name", "seed", "adversary", "runtime", "metrics", "checkpoints")
+
+
+class _Loaded(Dataset):
+    """Stands in for a dataset, so that it is read once and not for each seed."""
+
+    data: Any
+    digest: str
+
+    def load(self, progress: Progress) -> Data:
+        return self.data
+
+
+@dataclass
+class Arm:
+    """One computation, and the trials that it answers: several, if placements chose the same nodes."""
+
+    name: str
+    assault: Assault | None
+    trials: dict[str, Experiment] = field(default_factory=dict)
+
+
+@dataclass
+class Group:
+    """Trials that differ only in their adversary. It keeps no graph or shards: there may be thousands."""
+
+    treatment: Treatment
+    seed: int
+    loaded: _Loaded
+    arms: dict[str, Arm] = field(default_factory=dict)
+    fingerprint: str = ""
+    clean_bytes: int = 0
+    arm_bytes: int = 0
+    round_cost: float = 0
+    """Of one arm, in a unit that serves only to compare groups."""
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.treatment.config.experiment.model_copy(update={"seed": self.seed, "adversary": None})
+
+    def build(self) -> tuple[Scenario, Shards, str]:
+        """The clean scenario, its shards, and their fingerprint."""
+        experiment = self.experiment
+        data = experiment.data.model_copy(update={"dataset": self.loaded})
+        scenario, shards = build_scenario(experiment.model_copy(update={"data": data}))
+        site = scenario.site
+        fingerprint = digest(
+            site.ids, sorted(site.graph.edges), sorted(scenario.schedule.items()), *shards.rows
+        )
+        return replace(scenario, experiment=experiment), shards, fingerprint
+
+
+@dataclass(frozen=True)
+class Plan:
+    manifest: Manifest
+    groups: list[Group]
+    """Seed by seed, so that a sweep that is cut short has every treatment."""
+    notes: list[str]
+
+
+def plan_sweep(file: SweepFile, treatments: list[Treatment], progress: Progress = silent) -> Plan:
+    """Whatever a launch of any trial would refuse, this refuses."""
+    planner = _Planner(progress)
+    families: dict[tuple[str, int], list[tuple[int, Treatment]]] = {}
+    for position, treatment in enumerate(treatments):
+        seeds = file.seeds or [treatment.config.experiment.seed]
+        with treatment.blame(seeds[0]):
+            settings = planner.clean_settings(treatment.config.experiment)
+        for seed in seeds:
+            families.setdefault((settings, seed), []).append((position, treatment))
+
+    turns = {seed: turn for turn, seed in enumerate(file.seeds or ())}
+    groups, entries = [], {}
+    for settings, seed in sorted(families, key=lambda family: turns.get(family[1], 0)):
+        progress("Checking the trials", len(groups), len(families))
+        positions, members = zip(*families[settings, seed], strict=True)
+        group = Group(members[0], seed, planner.load(members[0].config.experiment.data.dataset))
+        for position, entry in zip(positions, planner.fill(group, settings, members), strict=True):
+            entries[position, turns.get(seed, 0)] = entry
+        groups.append(group)
+    manifest = Manifest(name=file.name, keys=list(file.vary), trials=[entries[at] for at in sorted(entries)])
+    return Plan(manifest, groups, list(planner.notes))
+
+
+class _Planner:
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._contents = progress, Contents()
+        self._datasets: dict[tuple[type, str], _Loaded] = {}
+        self._footprints: dict[str, Footprint] = {}
+        self.notes: dict[str, None] = {}
+
+    def load(self, dataset: Dataset) -> _Loaded:
+        key = type(dataset), repr(dataset)
+        if key not in self._datasets:
+            with within("data.dataset"):
+                data = dataset.load(self._progress)
+            self._datasets[key] = _Loaded(data=data, digest=data_digest(data))
+        return self._datasets[key]
+
+    def clean_settings(self, experiment: Experiment) -> str:
+        """A digest of all that the clean arm depends on, but for the seed."""
+        settings = {key: value for key, value in experiment if key not in _NOT_IN_THE_CLEAN_ARM}
+        settings["data"] = {**dict(experiment.data), "dataset": self.load(experiment.data.dataset).digest}
+        return digest(__version__, self._contents.of(settings))
+
+    def fill(self, group: Group, settings: str, members: tuple[Treatment, ...]) -> Iterator[Entry]:
+        """Give the group its arms. Yields each member's entry."""
+        with group.treatment.blame(group.seed):
+            scenario, shards, group.fingerprint = group.build()
+            self._weigh(group, scenario, shards)
+        self.notes |= dict.fromkeys(scenario.notes)
+
+        @cache
+        def site(start_round: int) -> Site:
+            return replace(scenario.site, horizon=scenario.experiment.rounds - start_round)
+
+        for treatment in members:
+            experiment = treatment.config.experiment.model_copy(update={"seed": group.seed})
+            adversary = experiment.adversary
+            with treatment.blame(group.seed):
+                assault = plan_assault(experiment, site(adversary.start_round if adversary else 0))
+                check_attack(experiment, shards.data)
+                name = CLEAN if assault is None else self._arm_name(assault)
+                id = digest(settings, group.seed, group.fingerprint, name, self._contents.of(adversary))
+            group.arms.setdefault(name, Arm(name, assault)).trials[id] = experiment
+            yield Entry(
+                id=id,
+                case=treatment.case,
+                seed=group.seed,
+                values=treatment.values,
+                start_round=assault.start_round if assault else None,
+                placement=adversary.placement.name_of_kind() if adversary and assault else None,
+            )
+
+    def _arm_name(self, assault: Assault) -> str:
+        return digest(sorted(assault.adversaries), self._contents.of(assault.attack), assault.start_round)
+
+    def _weigh(self, group: Group, scenario: Scenario, shards: Shards) -> None:
+        experiment, nodes = scenario.experiment, len(scenario.site.ids)
+        training = experiment.training
+        key = digest(self._contents.of([experiment.model, training]), group.loaded.digest)
+        if key not in self._footprints:
+            from dflnet.learning.footprint import measure  # last, since importing torch takes longest
+
+            self._footprints[key] = measure(experiment.model, training, shards.sample(), scenario.classes)
+        footprint = self._footprints[key]
+        one_more: Any = {"one more": None}  # an estimate only counts the arms
+        group.clean_bytes = estimate(scenario, shards, footprint).inline(nodes)
+        group.arm_bytes = (
+            estimate(replace(scenario, assaults=one_more), shards, footprint).inline(nodes)
+            - group.clean_bytes
+        )
+        examples = nodes * training.batch_size * (training.local_steps or 0)
+        examples = examples or sum(scenario.shard_sizes) * (training.local_epochs or 1)
+        group.round_cost = examples * (footprint.weight_bytes + 50 * footprint.activation_bytes)
