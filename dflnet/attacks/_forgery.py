@@ -49,7 +49,7 @@ class Target:
 
 
 class Forgery(MessageAttack):
-    """Whatever it does not craft is the honest mean, which gives a defence no reason to refuse it."""
+    """Whatever it does not craft is the honest mean."""
 
     all_seeing: ClassVar[bool] = True
 
@@ -60,7 +60,9 @@ class Forgery(MessageAttack):
         payloads = [victim.inbox.own, *victim.inbox.without(victim.attackers).received.values()]
         honest = {part: torch.stack([payload[part] for payload in payloads]) for part in victim.inbox.own}
         draft = {part: rows.mean(0) for part, rows in honest.items()}
-        for part, exposed in self.exposed(victim.node, victim.inbox.own).items():
-            target = Target(victim, part, honest[part][:, : len(exposed)], draft)
+        exposed = self.exposed(victim.node, victim.inbox.own)
+        # The model comes last, so that it is tried out beside a tracker that the victim accepts.
+        for part in sorted(exposed, key=lambda part: part == "model"):
+            target = Target(victim, part, honest[part][:, : len(exposed[part])], draft)
             draft = overwritten(draft, {part: self.craft(target)})
         return draft
