@@ -41,7 +41,11 @@ def draw_network(
     discs = axes.scatter(x, y, area, "0.85", edgecolors="0.2", linewidths=min(0.6, area / 40), label="honest")
     if values is not None:
         shown = np.asarray(values)[~hostile]
-        discs.set(facecolor=None, array=shown, cmap="viridis_r", clim=(0, np.nanmax(shown, initial=0) or 1))
+        # The colours span the values, but never so narrow a range that rounding would show.
+        top = np.nanmax(shown, initial=0) or 1
+        discs.set(
+            facecolor=None, array=shown, cmap="viridis_r", clim=(np.nanmin(shown, initial=0.99 * top), top)
+        )
     if hostile.any():
         x, y = points[hostile].T
         axes.scatter(x, y, 1.5 * max(area, 30), "#d55e00", marker="^", edgecolors="black", label="adversary")
