@@ -92,7 +92,8 @@ def plan_sweep(file: SweepFile, treatments: list[Treatment], progress: Progress 
             families.setdefault((settings, seed), []).append((position, treatment))
 
     turns = {seed: turn for turn, seed in enumerate(file.seeds or ())}
-    groups, entries = [], {}
+    groups: list[Group] = []
+    entries = {}
     for settings, seed in sorted(families, key=lambda family: turns.get(family[1], 0)):
         progress("Checking the trials", len(groups), len(families))
         positions, members = zip(*families[settings, seed], strict=True)
