@@ -35,7 +35,7 @@ def figures(scenario: Scenario, ledger: Ledger, arm: str, hashes: Mapping[str, s
         "clean_final_accuracy": final.arms[CLEAN].accuracy if final and attacked else None,
         "adversary_accuracy": selfish,
         "adversary_advantage": None if selfish is None or honest is None else selfish - honest,
-        "aal": final and final.aal,
+        "aal": final.aal if final and honest is not None else None,
         "asr": final and final.asr,
         "drift": final and final.drift,
         "consensus_distance": score and score.consensus_distance,

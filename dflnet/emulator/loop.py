@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 
 from dflnet.emulator.engine import Blob, Engine
@@ -53,6 +54,8 @@ class RoundLoop:
         experiment = self._scenario.experiment
         for started in self._engine.start({node: self._parked.pop(node, None) for node in self._fabric.live}):
             yield Step([started])
+        # What is left belongs to nodes that are away. Read it now, before its checkpoint is pruned.
+        self._parked = {node: partial(bytes, state()) for node, state in self._parked.items()}
         yield Step([self._rewire(self._ledger.round)], self._ledger)
 
         checkpoints, last_saved = experiment.checkpoints, time.monotonic()

@@ -91,6 +91,8 @@ def build_scenario(experiment: Experiment, progress: Progress = silent) -> tuple
         rng = stream(experiment.seed_for(experiment.data.seed), "partition")
         rows = experiment.data.partition.split(data.train.labels, data.classes, len(site.ids), rng)
     check_attack(experiment, data)
+    left_over = len(data.train) - sum(map(len, rows))
+    unused = [f"{left_over:,} of the {len(data.train):,} training examples are in no shard."] if left_over else []
 
     scenario = Scenario(
         experiment=experiment,
@@ -102,7 +104,7 @@ def build_scenario(experiment: Experiment, progress: Progress = silent) -> tuple
         shard_sizes=[len(shard) for shard in rows],
         shape=data.train.inputs.shape[1:],
         classes=data.classes,
-        notes=[*graph.graph.get("notes", []), *data.notes, *_network_notes(experiment, site)],
+        notes=[*graph.graph.get("notes", []), *data.notes, *_network_notes(experiment, site), *unused],
     )
     return scenario, Shards(data, rows)
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -17,3 +18,11 @@ def require(*programs):
     for program in programs:
         if shutil.which(program) is None:
             lacking(program)
+
+
+def require_namespaces():
+    require("unshare")
+    if subprocess.run(
+        ["unshare", "--map-root-user", "--net", "--mount", "true"], capture_output=True
+    ).returncode:
+        lacking("the right to make namespaces")

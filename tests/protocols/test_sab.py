@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from tests.support.descent import DIRECTED, gradients, points, quadratic, starting_points
+from tests.support.quadratic import optimum
+from tests.support.runs import emulate, prepare
+
+
+def outcome(config):
+    """The survivors' largest distance from their optimum, and the ledger."""
+    shards, engine, steps = emulate(config)
+    best = optimum([shards.of(node) for node in engine.nodes])
+    return np.abs(points(engine) - best).max(), steps[-2].ledger
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_it_reaches_the_optimum_on_a_directed_graph(steps):
+    graph = prepare(quadratic())[0].site.graph
+    assert any(graph.in_degree(node) != graph.out_degree(node) for node in graph)
+    error, ledger = outcome(quadratic(steps))
+    assert error < 1e-6
+    assert ledger.arms["clean"].evaluated.arms["clean"].tracker_residual < 1e-9
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_the_survivors_reach_their_own_optimum(steps):
+    config = quadratic(
+        steps, topology={**DIRECTED, "p": 0.7}, dynamics={"timeline": [{"at_round": 20, "fail_nodes": [2]}]}
+    )
+    shards = prepare(config)[1]
+    everyone, survivors = ([shards.of(node) for node in nodes] for nodes in (range(6), (0, 1, 3, 4, 5)))
+    assert np.abs(optimum(everyone) - optimum(survivors)).max() > 0.1
+    error, ledger = outcome(config)
+    assert error < 1e-6
+    assert ledger.tracker_restarts == 1
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_lost_messages_do_not_move_the_optimum(steps):
+    error, ledger = outcome(quadratic(steps, links={"loss": 0.2}))
+    messages = ledger.arms["clean"].traffic().messages
+    assert messages["lost"] / (messages["lost"] + messages["delivered"]) == pytest.approx(0.2, abs=0.02)
+    assert error < 1e-6
+
+
+def test_links_that_change_every_round_do_not_move_the_optimum():
+    churn = {"churn": {"link_failure": 0.15, "link_return": 0.85}}
+    config = quadratic(topology={**DIRECTED, "nodes": 8, "p": 1.0}, dynamics=churn)
+    assert len(prepare(config)[0].schedule) == config["rounds"]
+    assert outcome(config)[0] < 1e-6
+
+
+def test_a_node_that_left_and_returned_counts_again():
+    timeline = [{"at_round": 20, "fail_nodes": [2]}, {"at_round": 60, "return_nodes": [2]}]
+    error, ledger = outcome(quadratic(dynamics={"timeline": timeline}))
+    assert error < 1e-6
+    assert ledger.tracker_restarts == 2
+
+
+def test_one_local_step_is_the_textbook_recursion():
+    """x ← Ax − lr·y;  y ← By + ∇f(x_new) − ∇f(x_old), with A row-stochastic and B column-stochastic."""
+    scenario, shards = prepare(quadratic())
+    hears = np.eye(6)
+    for sender, receiver in scenario.site.graph.edges:
+        hears[receiver, sender] = 1
+    a, b = hears / hears.sum(1, keepdims=True), hears / hears.sum(0, keepdims=True)
+
+    x = starting_points(quadratic())
+    y = gradients(shards, x)
+    for _ in range(7):
+        x, old = a @ x - 0.08 * y, x
+        y = b @ y + gradients(shards, x) - gradients(shards, old)
+    np.testing.assert_allclose(points(emulate(quadratic(rounds=7))[1]), x, atol=1e-12)
