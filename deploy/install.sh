@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# `ray up` runs this on every host, in its copy of the checkout:  install.sh [PACKAGE...]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Hosts that share a home folder take turns.
+exec 9>.install.lock
+flock 9
+
+[ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv --clear .venv
+.venv/bin/pip install --editable . "$@"
+
+# `ray down` and `ray exec` look on the PATH. Only these two go there, so that `python` stays the user's own.
+mkdir -p bin
+ln -sf ../.venv/bin/ray ../.venv/bin/dflnet bin/
+line="export PATH=$(printf %q "$PWD/bin"):\$PATH"
+grep -sqxF "$line" ~/.bashrc || printf '\n%s\n' "$line" >>~/.bashrc

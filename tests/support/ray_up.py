@@ -1,0 +1,47 @@
+"""The shipped ssh file on the test hosts, changed only in its addresses, its user and its install step."""
+
+import shutil
+import site
+import sys
+
+import yaml
+
+from tests.support.hosts import CHECKOUT, USER, finish
+
+CLUSTER_FILE = "deploy/ray-ssh.yaml"
+INSTALLED = "dflnet-cluster"
+
+# The hosts reach no registry. They get an environment that borrows the tests' libraries, and a pip that does
+# nothing. The rest of the shipped install script runs as it is.
+_BORROW_LIBRARIES = f"""
+cd ~/{INSTALLED} && {sys.executable} -m venv --without-pip .venv && ln -sf /bin/true .venv/bin/pip &&
+printf '%s\\n' "$PWD" {site.getsitepackages()[0]} >$(echo .venv/lib/*/site-packages)/borrowed.pth &&
+for entry in ray:ray.scripts.scripts dflnet:dflnet.cli.main; do
+    printf '#!%s\\nfrom %s import main\\nmain()\\n' "$PWD/.venv/bin/python" ${{entry#*:}} >.venv/bin/${{entry%:*}}
+    chmod +x .venv/bin/${{entry%:*}}
+done
+"""
+
+
+def check_out(lab):
+    """Give the laptop a copy of the checkout, which later edits cannot change, and fill the file in."""
+    copy = lab.laptop.home / "checkout"
+    for folder in ("dflnet", "configs", "deploy"):
+        shutil.copytree(CHECKOUT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md"):
+        shutil.copy(CHECKOUT / file, copy)
+    for private in (".venv", ".git", "runs"):
+        (copy / private).mkdir()
+        (copy / private / "not-for-the-hosts").touch()
+
+    config = yaml.safe_load((copy / CLUSTER_FILE).read_text())
+    config["provider"].update(head_ip=lab.head.address, worker_ips=[host.address for host in lab.workers])
+    config["auth"]["ssh_user"] = USER
+    config["setup_commands"].insert(0, _BORROW_LIBRARIES)
+    (copy / CLUSTER_FILE).write_text(yaml.safe_dump(config))
+
+
+def ray(lab, command, arguments="", status=0):
+    """One of Ray's cluster commands, typed on the laptop."""
+    typed = f"cd checkout && {sys.executable} -m ray.scripts.scripts {command} {CLUSTER_FILE} {arguments}"
+    return finish(lab.laptop.start(typed), status)
