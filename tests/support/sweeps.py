@@ -1,0 +1,95 @@
+"""Sweeps in this process, with no Ray, and parts that misbehave on request."""
+
+import json
+import os
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from dflnet.attacks.base import Attack
+from dflnet.study.api import run_sweep
+from dflnet.study.executor import Capacity
+from dflnet.study.job import perform
+from tests.support.runs import ATTACK, small, table
+
+PLACEMENT = "adversary.placement.kind"
+
+
+class InProcess:
+    """An executor that runs each job at once, and keeps it to be looked at."""
+
+    description = "this process"
+
+    def __init__(self, slots=1, slot_bytes=2**40):
+        self.capacity, self.jobs, self._news = Capacity(slots, slot_bytes, widest=slots), [], []
+
+    def start(self, ticket, job, data, width):
+        self.jobs.append(job)
+        self._news += [(ticket, news) for news in self.perform(job, data)]
+
+    def perform(self, job, data):
+        return perform(job, data, cuda=False)
+
+    def news(self):
+        news, self._news = self._news, []
+        return news
+
+    @property
+    def arms(self):
+        """For each job, how many attacked arms it had."""
+        return [len(job.scenario.assaults) for job in self.jobs]
+
+    def sweep(self, source, out, *overrides, **options):
+        return run_sweep(source, lambda *_: nullcontext(self), out, overrides, **options)
+
+
+def grid(base=(), **keys):
+    """Two placements and two seeds, unless told otherwise."""
+    base = small(**{"rounds": 4, "adversary": ATTACK, **dict(base)})
+    return {"base": base, "seeds": 2, "vary": {"adversary.placement": [fixed(0), fixed(2)]}, **keys}
+
+
+def fixed(*nodes):
+    return {"kind": "fixed", "nodes": list(nodes)}
+
+
+def sweep_file(folder, sweep):
+    (folder / "mine.yaml").write_text(sweep if isinstance(sweep, str) else json.dumps(sweep))
+    return folder / "mine.yaml"
+
+
+def results(folder):
+    """The rows of results.csv, timings aside."""
+    return [{**row, "wall_seconds": None} for row in table(folder / "results.csv")]
+
+
+class Raises(Attack):
+    """Fails for as long as the file `unless` is missing."""
+
+    unless: str = ""
+
+    def begin_round(self, node):
+        if not Path(self.unless).is_file():
+            raise ZeroDivisionError("a slip of the pen")
+
+
+class Waits(Attack):
+    """From seed 1 on, holds the trial up until the file `gate` exists."""
+
+    gate: str
+
+    def begin_round(self, node):
+        while node.seed >= 1 and not Path(self.gate).exists():
+            time.sleep(0.05)
+
+
+class KillsItsWorker(Attack):
+    """Each time, or only until it has left the file `mark`."""
+
+    mark: str = ""
+
+    def begin_round(self, node):
+        if not Path(self.mark).is_file():
+            if self.mark:
+                Path(self.mark).touch()
+            os._exit(1)
