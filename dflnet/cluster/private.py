@@ -8,11 +8,22 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
 from dflnet.cluster.warm import ONE_THREAD, STUB, WarmParent
 
+# The raylet insists on two agents, for a dashboard and for runtime environments. Neither is used, and they
+# take a second to start and open ports. `cat` takes their place: it ends when the raylet's pipe closes.
+_NO_AGENTS = [
+    "--dashboard_agent_command=sh -c cat",
+    "--runtime_env_agent_command=sh -c cat",
+    "--metrics-agent-port=-1",
+    "--metrics_export_port=-1",
+    "--dashboard_agent_listen_port=-1",
+    "--runtime_env_agent_port=-1",
+]
 _SYSTEM_CONFIG = {
     # Each of these costs every worker a timer or a thread, to feed a dashboard that is not there.
     "enable_metrics_collection": False,
@@ -21,8 +32,7 @@ _SYSTEM_CONFIG = {
     "worker_num_grpc_internal_threads": 1,
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
-    # Ray's helper processes end at once if the launcher is killed, not after several polls.
-    "enable_pipe_based_agent_to_parent_health_check": True,
+    "enable_pipe_based_agent_to_parent_health_check": True,  # gives the agents that pipe
     "worker_niceness": 3,  # Ray's 15 lets any other program starve the run
 }
 
@@ -54,6 +64,7 @@ def private_ray(warm_start: bool) -> Iterator[str]:
 
 
 def _start_head(folder: Path, worker: Path | None) -> Any:
+    from ray._private import services
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
@@ -70,7 +81,13 @@ def _start_head(folder: Path, worker: Path | None) -> Any:
         include_log_monitor=False,
         _system_config=dict(_SYSTEM_CONFIG),
     )
-    return Head(parameters, head=True, shutdown_at_exit=False, spawn_reaper=True)
+    start = services.start_ray_process
+
+    def start_without_agents(command: list[str], process_type: str, **options: Any) -> Any:
+        return start(command + _NO_AGENTS * (process_type == "raylet"), process_type, **options)
+
+    with patch.object(services, "start_ray_process", start_without_agents):
+        return Head(parameters, head=True, shutdown_at_exit=False, spawn_reaper=True)
 
 
 def _stop(head: Any) -> None:
