@@ -56,9 +56,9 @@ def allot(hosts: list[Host], nodes: int, request: float | Literal["auto"]) -> Al
         )
 
     share, groups = _sharing_evenly(hosts, nodes) if request == "auto" else _with_share(hosts, nodes, request)
-    blind = sorted({group.host.name for group in groups if not group.host.gpu_memory})
+    blind = sorted({group.host.name for group in groups if len(group.host.gpu_memory) < group.host.gpus})
     notes = (
-        [f"Ray lists GPUs on {', '.join(blind)}, but torch cannot use them. The nodes use the CPU."]
+        [f"Ray lists GPUs on {', '.join(blind)}, but torch cannot use them all. The nodes use the CPU."]
         if blind
         else []
     )
@@ -82,7 +82,12 @@ def check_memory(allotment: Allotment, needs: Needs) -> None:
     for host, nodes, reserved in allotment.groups if allotment.cuda else ():
         # Ray may put groups that each reserve part of a device on the same one.
         crowd = nodes if reserved == UNITS else min(on_host[host.id], UNITS // allotment.share_units)
-        if crowd * needs.on_gpu() > (free := min(host.gpu_memory)):
+        # Ray picks the device, so the fullest counts, but for those that other jobs have reserved.
+        taken = (
+            math.ceil(host.gpus - host.free_gpus) if reserved == UNITS else int(host.gpus - host.free_gpus)
+        )
+        free = sorted(host.gpu_memory[: math.ceil(host.gpus)])[taken]
+        if crowd * needs.on_gpu() > free:
             raise SettingError(
                 _KEY,
                 f"{crowd} nodes, each with a CUDA context, need about {gibibytes(crowd * needs.on_gpu())} of a GPU "

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from dflnet.cluster.private import private_ray
 from dflnet.errors import InputError
 
@@ -52,6 +54,11 @@ def connect(address: str | None, warm_start: bool) -> Iterator[Connection]:
         )
     if not _answers(address):
         raise InputError(f"No Ray cluster answers at {address} ({origin}). Check it, or use --address local.")
+    if not _is_a_host():  # Ray would abort the process
+        raise InputError(
+            f"This machine is not part of the Ray cluster at {address} ({origin}). "
+            "Run dflnet on a host of the cluster, with `ray exec` or `ray attach`."
+        )
     with _joined(address):
         yield Connection(f"the Ray cluster at {address} ({origin})", warm_start)
 
@@ -66,6 +73,16 @@ def _running_here() -> str | None:
     except OSError:
         return None
     return address if _answers(address) else None
+
+
+def _is_a_host() -> bool:
+    """Whether a raylet runs here. The socket of one that runs in a container is out of reach."""
+    return any(
+        os.access(argument.partition("=")[2], os.F_OK)
+        for process in psutil.process_iter(["cmdline"])
+        for argument in process.info["cmdline"] or ()
+        if argument.startswith("--raylet_socket_name=")
+    )
 
 
 def _answers(address: str) -> bool:

@@ -1,6 +1,7 @@
 """Finding a cluster's hosts, and what each has to offer."""
 
 import shlex
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from dflnet.cluster.calls import translated
 from dflnet.cluster.warm import ONE_THREAD, STUB, WarmParent
 from dflnet.config.sections import Runtime
 from dflnet.deferred import torch
+from dflnet.emulator.engine import Accident
 from dflnet.errors import InputError, SettingError
 from dflnet.progress import Progress
 
@@ -26,6 +28,13 @@ class Keeper:
     def warm_up(self) -> dict[str, Any]:
         """The runtime environment whose workers are forked."""
         self._parent = WarmParent()
+        # Ray kills an actor's children along with it. An orphan outlives them, and removes their folder.
+        self._sweeper = subprocess.Popen(
+            ["sh", "-c", 'exec 3<&0; (read _ <&3; rm -rf "$0") &', self._parent.folder],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._sweeper.wait()
         return {
             "py_executable": shlex.join([sys.executable, str(STUB)]),
             "env_vars": {**ONE_THREAD, "DFLNET_WARM_SOCKET": str(self._parent.socket)},
@@ -85,18 +94,21 @@ def survey(posts: dict[str, Post], wants_gpus: bool, timeout: float) -> list[Hos
         resources = hosts[id]["Resources"]
         # Ray's figure knows a container's limit; psutil's knows what other programs have taken since.
         limit = resources.get("memory", host_memory) + resources.get("object_store_memory", 0)
-        free_gpus = available.get(id, resources).get("GPU", 0)
-        found.append(
-            Host(
-                id, _label(hosts[id]), min(host_memory, limit), resources.get("GPU", 0), free_gpus, gpu_memory
-            )
-        )
+        gpus, free_gpus = resources.get("GPU", 0), available.get(id, resources).get("GPU", 0)
+        found.append(Host(id, _label(hosts[id]), min(host_memory, limit), gpus, free_gpus, gpu_memory))
     return sorted(found, key=lambda host: host.name)
 
 
 def _free_memory(wants_gpus: bool) -> tuple[int, list[int]]:
     gpus = torch.cuda.device_count() if wants_gpus and torch.cuda.is_available() else 0
-    return psutil.virtual_memory().available, [torch.cuda.mem_get_info(gpu)[0] for gpu in range(gpus)]
+    return psutil.virtual_memory().available, [_free_on_gpu(gpu) for gpu in range(gpus)]
+
+
+def _free_on_gpu(gpu: int) -> int:
+    try:
+        return torch.cuda.mem_get_info(gpu)[0]
+    except RuntimeError:  # asking takes a context, for which a full or exclusive device has no room
+        return 0
 
 
 def _build_describer() -> Callable[[], dict[str, str]]:
@@ -134,12 +146,18 @@ def _answers(calls: dict[str, ray.ObjectRef], hosts: dict[str, Any], timeout: fl
     ray.wait(list(calls.values()), num_returns=len(calls), timeout=timeout)
     answers = {}
     for id, call in calls.items():
-        with translated(None, f"A worker on host {_label(hosts[id])}"):
+        who = f"A worker on host {_label(hosts[id])}"
+        with translated(None, who):
             try:
                 answers[id] = ray.get(call, timeout=0.1)
-            except ray.exceptions.RayError:
-                if any(host["NodeID"] == id for host in _alive()):
-                    raise
+            except ray.exceptions.RayError as error:
+                if not any(host["NodeID"] == id for host in _alive()):
+                    continue
+                if isinstance(error, ray.exceptions.GetTimeoutError):
+                    raise Accident(
+                        None, f"{who} did not start within {timeout:g} s (runtime.start_timeout)."
+                    ) from None
+                raise
     return answers
 
 

@@ -24,9 +24,11 @@ class Needs:
     messages: int
     """Encoded messages, on the host."""
     process: int
+    test_set: int
+    """A host's nodes share one copy, but each takes its own to a GPU."""
 
     def on_gpu(self) -> int:
-        return CUDA_CONTEXT + self.state + self.scratch
+        return CUDA_CONTEXT + self.state + self.scratch + self.test_set
 
     def on_host(self, with_gpu: bool) -> int:
         return self.process + self.messages + (CUDA_CONTEXT if with_gpu else self.state + self.scratch)
@@ -50,6 +52,7 @@ def estimate(scenario: Scenario, shards: Shards, footprint: Footprint) -> Needs:
         scratch=int(message * (arms * in_degree + 2)) + 2 * batch * footprint.activation_bytes,
         messages=2 * arms * message,
         process=WARM_PROCESS if experiment.runtime.warm_start else COLD_PROCESS,
+        test_set=shards.data.test.inputs.nbytes,
     )
 
 

@@ -6,7 +6,7 @@ import sys
 
 import yaml
 
-from tests.support.hosts import CHECKOUT, USER, finish
+from tests.support.hosts import CHECKOUT, LAPTOP, USER, finish
 
 CLUSTER_FILE = "deploy/ray-ssh.yaml"
 INSTALLED = "dflnet-cluster"
@@ -41,7 +41,19 @@ def check_out(lab):
     (copy / CLUSTER_FILE).write_text(yaml.safe_dump(config))
 
 
-def ray(lab, command, arguments="", status=0):
+def catch_usage_reports(lab):
+    """Stand in for Ray's report server. A visit leaves the file `usage-report` in the laptop's home."""
+    with lab.head.path("/etc/hosts").open("a") as names:
+        names.write(f"{LAPTOP} usage-stats.ray.io\n")
+    server = f"import socket; socket.create_server(('{LAPTOP}', 443)).accept(); open('usage-report', 'w')"
+    lab.laptop.run(f'{sys.executable} -c "{server}" >/dev/null 2>&1 &')
+
+
+def start_ray(lab, command, arguments):
     """One of Ray's cluster commands, typed on the laptop."""
-    typed = f"cd checkout && {sys.executable} -m ray.scripts.scripts {command} {CLUSTER_FILE} {arguments}"
-    return finish(lab.laptop.start(typed), status)
+    program = f"{sys.executable} -m ray.scripts.scripts"
+    return lab.laptop.start(f"cd checkout && {program} {command} {CLUSTER_FILE} {arguments}")
+
+
+def ray(lab, command, arguments):
+    return finish(start_ray(lab, command, arguments))

@@ -1,6 +1,4 @@
-"""A small experiment that needs a user's own dataset and model, and what its run folder says."""
-
-import json
+"""A small experiment that needs a user's own dataset and model."""
 
 import numpy as np
 
@@ -62,14 +60,3 @@ def write_experiment(folder):
 def single_machine_hash(config, out, *overrides):
     inline = ["runtime.engine=inline", "runtime.gpus_per_node=0", "metrics.enabled=false"]
     return dflnet.launch(config, out, overrides=[*inline, *overrides]).summary["model_hash"]
-
-
-def summary(run):
-    return json.loads((run / "summary.json").read_text())
-
-
-def events(run, kind):
-    """Those written so far."""
-    file = run / "events.jsonl"
-    lines = file.read_text().split("\n")[:-1] if file.exists() else []
-    return [event for event in map(json.loads, lines) if event["event"] == kind]
