@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 from dflnet.attacks._messages import MessageAttack, overwritten
 from dflnet.attacks.base import Victim
@@ -50,8 +49,6 @@ class Target:
 
 class Forgery(MessageAttack):
     """Whatever it does not craft is the honest mean."""
-
-    all_seeing: ClassVar[bool] = True
 
     @abstractmethod
     def craft(self, target: Target) -> torch.Tensor: ...

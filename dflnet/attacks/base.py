@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -47,7 +47,12 @@ class Attack(Kind):
     listens: ClassVar[bool] = True
     """Whether the adversary uses what its neighbours send."""
     all_seeing: ClassVar[bool] = False
-    """Declares the side channel that `forge` needs."""
+    """Whether it uses the side channel of `forge`. Defining that hook sets it."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "forge" in vars(cls):
+            cls.all_seeing = True
 
     @property
     def freezes_tracker(self) -> bool:
@@ -68,11 +73,11 @@ class Attack(Kind):
         """Called before the protocol's round. What must outlast the round goes in `node.attack_memory`."""
 
     def tamper(self, node: Participant, payload: Payload) -> Payload:
-        """What the adversary sends in place of `payload`, which must not be changed in place."""
+        """What the adversary sends in place of `payload`."""
         return payload
 
     def forge(self, victim: Victim) -> Payload:
-        """What each adversary next to this victim tells it. Called only if the attack is `all_seeing`."""
+        """What each adversary next to this victim tells it."""
         raise NotImplementedError
 
     def triggered(self, test: Examples) -> Examples | None:

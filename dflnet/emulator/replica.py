@@ -106,12 +106,20 @@ class Replica:
             return None
         self._sent = payload
         if node.attack:
-            payload = node.attack.tamper(node, payload)
+            copy = {part: vector.clone() for part, vector in payload.items()}  # the model's is the live one
+            payload = self._counterfeit(node.attack.tamper(node, copy), "tamper")
         if not self._wiring.receivers:
             return b""
         data = encode(Message(node.index, node.round, self._exchange, payload))
         self.activity.sent_bytes += len(data) * len(self._wiring.receivers)
         return data
+
+    def _counterfeit(self, answer: Payload, hook: str) -> Payload:
+        """What an attack's hook gave, in the types and on the device of the true message."""
+        if not isinstance(answer, Mapping) or _shapes(answer) != _shapes(self._sent):
+            given = _shapes(answer) if isinstance(answer, Mapping) else type(answer).__name__
+            raise MessageError(f"the attack's {hook} must give {_shapes(self._sent)}, but gave {given}")
+        return {part: torch.as_tensor(answer[part]).to(true) for part, true in self._sent.items()}
 
     def _open(self, arrivals: Mapping[int, Arrival]) -> Inbox:
         """Apply the link conditions, and keep what this node can use and wants to."""
@@ -161,13 +169,14 @@ class Replica:
             return inbox
 
         def rehearse(forged: Payload) -> Payload:
+            forged = self._counterfeit(forged, "forge")
             usable = self._is_usable(forged)
             return node.rehearse(inbox.replacing(attackers, forged) if usable else inbox.without(attackers))
 
         victim = Victim(
             node, inbox, attackers, self._spec.nodes, len(assault.adversaries), node.attack_memory, rehearse
         )
-        forged = assault.attack.forge(victim)
+        forged = self._counterfeit(assault.attack.forge(victim), "forge")
         if self._is_usable(forged):
             return inbox.replacing(attackers, forged)
         receipts = self.activity.receipts
