@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -97,6 +98,20 @@ class RayExecutor:
                 else sum(cores.values())
             )
             self.capacity = replace(self.capacity, slots=slots)
+
+
+@contextmanager
+def open_executor(connection: Connection, runtime: Runtime, progress: Progress) -> Iterator[RayExecutor]:
+    # Whatever `log_to_driver` says, Ray prints a paragraph in colour for each dead worker, through the bar.
+    printing = ray._private.worker
+    was_enabled, printing._worker_logs_enabled = printing._worker_logs_enabled, False
+    try:
+        with closing(RayExecutor(connection, runtime, progress)) as executor:
+            yield executor
+    except Accident as accident:
+        raise RunError(f"The sweep cannot start: {accident.cause}") from None
+    finally:
+        printing._worker_logs_enabled = was_enabled
 
 
 def cpu_capacity(hosts: list[Host], cores: dict[str, int]) -> Capacity:

@@ -1,7 +1,7 @@
 """`sweep`, for Python and for the command line: a study, handed Ray."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from dflnet.cluster.connection import connect
@@ -32,9 +32,9 @@ def sweep(
     def on_ray(runtime: Runtime, progress: Progress) -> Iterator[Executor]:
         progress("Starting Ray")
         with connect(address, runtime.warm_start) as connection:
-            from dflnet.cluster.executor import RayExecutor
+            from dflnet.cluster.executor import open_executor
 
-            with closing(RayExecutor(connection, runtime, progress)) as executor:
+            with open_executor(connection, runtime, progress) as executor:
                 yield executor
 
     return run_sweep(file, on_ray, out, overrides, seeds, watcher)
