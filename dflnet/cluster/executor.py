@@ -102,14 +102,20 @@ class RayExecutor:
 
 @contextmanager
 def open_executor(connection: Connection, runtime: Runtime, progress: Progress) -> Iterator[RayExecutor]:
-    # Whatever `log_to_driver` says, Ray prints a paragraph in colour for each dead worker, through the bar.
-    printing = ray._private.worker
-    was_enabled, printing._worker_logs_enabled = printing._worker_logs_enabled, False
     try:
         with closing(RayExecutor(connection, runtime, progress)) as executor:
             yield executor
     except Accident as accident:
         raise RunError(f"The sweep cannot start: {accident.cause}") from None
+
+
+@contextmanager
+def ray_hushed() -> Iterator[None]:
+    """Whatever `log_to_driver` says, Ray prints a paragraph for each dead worker, some only as it disconnects."""
+    printing = ray._private.worker
+    was_enabled, printing._worker_logs_enabled = printing._worker_logs_enabled, False
+    try:
+        yield
     finally:
         printing._worker_logs_enabled = was_enabled
 
