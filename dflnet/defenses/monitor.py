@@ -22,7 +22,10 @@ class Monitor(Selector, Robust):
 
     count: int | None = Field(None, ge=1, description="nodes to watch; 5 unless the strategy names them")
     strategy: Strategy
-    factor: float = Field(3, gt=1, description="a distance is unusual above this many running medians")
+    factor: float = Field(2, gt=1, description="a model is unusual beyond this many running medians")
+    gradient_factor: float = Field(
+        8, gt=1, description="the same for trackers and gradients, which vary more"
+    )
     patience: int = Field(3, ge=1, description="unusual rounds in a row that lead to a cut-off")
     window: int = Field(10, ge=1, le=1000, description="the rounds that the running median covers")
 
@@ -50,7 +53,8 @@ class Monitor(Selector, Robust):
         }
         if not distances:
             return
-        limit = self.factor * self._running_median(view, list(distances.values()))
+        factor = self.factor if view.part == "model" else self.gradient_factor
+        limit = factor * self._running_median(view, list(distances.values()))
         for sender in view.briefing.particulars.intersection(distances):
             strikes = f"{view.part}.strikes.{sender}"
             so_far = int(memory.pop(strikes, 0))

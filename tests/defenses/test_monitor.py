@@ -4,7 +4,7 @@ import dflnet
 from dflnet.errors import InputError
 from tests.support.runs import prepare, small, stop_at, table
 
-RULE = {"kind": "monitor", "factor": 3, "patience": 2, "window": 3}
+RULE = {"kind": "monitor", "factor": 3, "gradient_factor": 6, "patience": 2, "window": 3}
 
 
 @pytest.fixture
@@ -18,9 +18,11 @@ def refusals(judge):
     return refusals
 
 
-@pytest.mark.parametrize("part", ["model", "tracker", "gradient"])
-def test_a_watched_node_that_stays_far_is_cut_off_for_good(refusals, part):
-    assert refusals([3.1, 1, 1], [3.1, 1, 1], [1, 1, 1], part=part) == [[], [1], [1]]
+@pytest.mark.parametrize(("part", "limit"), [("model", 3), ("tracker", 6), ("gradient", 6)])
+def test_a_watched_node_that_stays_far_is_cut_off_for_good(refusals, part, limit):
+    far, near = [limit + 0.1, 1, 1], [limit - 0.1, 1, 1]
+    assert refusals(far, far, [1, 1, 1], part=part) == [[], [1], [1]]
+    assert refusals(near, near, near, part=part) == [[], [], []]
 
 
 def test_the_rounds_must_be_in_a_row(refusals):
