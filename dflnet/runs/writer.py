@@ -31,7 +31,7 @@ class RunWriter:
 
     def roll_back(self, round: int) -> list[Event]:
         """Forget all that followed `round`, but for the record of accidents. Gives the events that stay."""
-        kept = [
+        kept: list[Event] = [
             event
             for event in intact_events(self.folder)
             if not isinstance(event, RunEnded) and not (isinstance(event, RoundEvent) and event.round > round)

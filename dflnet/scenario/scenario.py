@@ -78,7 +78,8 @@ def build_scenario(experiment: Experiment, progress: Progress = silent) -> tuple
     site = build_site(experiment, graph)
     schedule = _schedule(experiment, site)
     with within("links"):
-        link_model = experiment.links and experiment.links.resolve(site.graph, site.ids, experiment.seed)
+        links = experiment.links
+        link_model = links.resolve(site.graph, site.ids, experiment.seed) if links else None
     with within("defense"):  # with a horizon of its own, since the clean arm must not depend on the adversary
         survey = experiment.defense.survey(replace(site, horizon=experiment.rounds), experiment.seed)
     progress("Placing the adversaries")

@@ -1,0 +1,88 @@
+"""Times a command from outside, by the `round_finished` lines in its events.jsonl."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+TICK_SECONDS = 0.005
+
+
+@dataclass
+class Timing:
+    round_ends: list[float] = field(default_factory=list)
+    """Seconds from the command's start."""
+    whole: float = 0
+    memory: dict[int, float] = field(default_factory=dict)
+    """The most GiB of PSS, over the command's whole process tree, seen with this many rounds finished."""
+    summary: dict = field(default_factory=dict)
+
+    @property
+    def round(self) -> float:
+        return median(later - earlier for earlier, later in pairwise(self.round_ends))
+
+    @property
+    def startup(self) -> float:
+        """Up to the end of round 1, less one usual round, so that work put off until round 1 counts too."""
+        return self.round_ends[0] - self.round
+
+    @property
+    def peak(self) -> float:
+        return max(self.memory.values())
+
+
+def time_command(
+    command: list[str],
+    out: Path,
+    environment: Mapping[str, str] | None = None,
+    weigh_at: tuple[int, ...] = (),
+) -> Timing:
+    timing, started = Timing(), time.monotonic()
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(
+            command, env={**os.environ, **(environment or {})}, stdout=output, stderr=subprocess.STDOUT
+        )
+        read, weighed, next_look = 0, 0, 0.0
+        while process.poll() is None:
+            time.sleep(TICK_SECONDS)
+            now, before = time.monotonic() - started, len(timing.round_ends)
+            with suppress(FileNotFoundError), (out / "events.jsonl").open("rb") as events:
+                events.seek(read)
+                lines = events.read().rpartition(b"\n")[0]
+                read += len(lines)
+                timing.round_ends += [now] * lines.count(b'"round_finished"')
+            wanted = any(before < round <= len(timing.round_ends) for round in weigh_at)
+            if now > next_look or wanted:
+                weighed = _weigh(process, timing, 0 if wanted else weighed)
+                next_look = time.monotonic() - started + 0.5
+        timing.whole = time.monotonic() - started
+        if process.returncode or not timing.round_ends:
+            output.seek(0)
+            raise SystemExit(f"{' '.join(command)} failed:\n{output.read()[-3000:]}")
+    with suppress(FileNotFoundError):
+        timing.summary = json.loads((out / "summary.json").read_text())
+    return timing
+
+
+def _weigh(root: psutil.Process, timing: Timing, weighed: int) -> int:
+    """Reading PSS takes long enough to slow a run, so it is read only after RSS has grown by 3%."""
+    with suppress(psutil.Error):
+        family = [root, *root.children(recursive=True)]
+        resident = sum(process.memory_info().rss for process in family)
+        if resident > 1.03 * weighed:
+            rounds, size = (
+                len(timing.round_ends),
+                sum(process.memory_full_info().pss for process in family) / 2**30,
+            )
+            timing.memory[rounds] = max(size, timing.memory.get(rounds, 0))
+            return resident
+    return weighed
