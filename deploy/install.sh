@@ -7,7 +7,11 @@ cd "$(dirname "$0")/.."
 exec 9>.install.lock
 flock 9
 
-[ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv --clear .venv
+if [ ! -x .venv/bin/pip ]; then
+    python=${PYTHON:-python3}
+    "$python" -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dflnet needs Python 3.11. Set PYTHON.")'
+    "$python" -m venv --clear .venv
+fi
 .venv/bin/pip install --editable . "$@"
 
 # `ray down` and `ray exec` look on the PATH. Only these two go there, so that `python` stays the user's own.

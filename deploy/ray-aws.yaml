@@ -60,4 +60,4 @@ head_start_ray_commands:
 
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n hard; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - ulimit -n hard; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats --include-log-monitor=false

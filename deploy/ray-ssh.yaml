@@ -38,4 +38,5 @@ head_start_ray_commands:
 
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n hard; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  # The log monitor is the one process that would not end by itself once the head is gone.
+  - ulimit -n hard; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats --include-log-monitor=false

@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from dflnet.cluster.allotment import UNITS, Allotment, allot, check_memory
+from dflnet.cluster.allotment import UNITS, Allotment, Host, allot, check_memory
 from dflnet.cluster.calls import ACTOR_OPTIONS, POLL_SECONDS, Pulse, fetch, translated
 from dflnet.cluster.connection import Connection
 from dflnet.cluster.coordinator import Coordinator
@@ -26,6 +26,7 @@ from dflnet.scenario.needs import estimate
 from dflnet.scenario.scenario import Scenario, Shards
 
 RESERVATION_SECONDS = 10
+SETTLING_SECONDS = 20
 
 
 class ActorBackend:
@@ -40,6 +41,7 @@ class ActorBackend:
         )
         self._runtime = scenario.experiment.runtime
         self._sources = user_code.sources(scenario.experiment)
+        self._has_run = False
         if connection.is_private and self._runtime.hosts > 1:
             raise SettingError(
                 "runtime.hosts", "no cluster was found, and a private Ray has one host. Give --address."
@@ -69,8 +71,7 @@ class ActorBackend:
         yield Step(
             [ClusterFound(description=self._connection.description, hosts=[host.name for host in hosts])]
         )
-        allotment = allot(hosts, nodes, runtime.gpus_per_node)
-        check_memory(allotment, estimate(self._scenario, self._shards, self._footprint(coordinator)))
+        allotment = self._allot(hosts, posts, coordinator)
         yield Step([Notice(text=note) for note in allotment.notes])
 
         deployment = Deployment(
@@ -87,6 +88,23 @@ class ActorBackend:
             }
             start = Snapshot(start.ledger, dict(states))
         yield from self._read(coordinator, coordinator.run.remote(self._scenario, deployment, start, opening))
+
+    def _allot(self, hosts: list[Host], posts: dict[str, Post], coordinator: Any) -> Allotment:
+        """After an accident, the last attempt's processes take a moment to give their memory back."""
+        runtime = self._runtime
+        deadline = time.monotonic() + (SETTLING_SECONDS if self._has_run else 0)
+        while True:
+            try:
+                allotment = allot(hosts, len(self._scenario.site.ids), runtime.gpus_per_node)
+                check_memory(allotment, estimate(self._scenario, self._shards, self._footprint(coordinator)))
+            except SettingError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(1)
+                hosts = survey(posts, runtime.gpus_per_node != 0, runtime.start_timeout)
+            else:
+                self._has_run = True
+                return allotment
 
     def _footprint(self, coordinator: Any) -> Footprint:
         call = coordinator.measure.remote(

@@ -13,7 +13,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from dflnet.cluster.allotment import Host
-from dflnet.cluster.calls import translated
+from dflnet.cluster.calls import POLL_SECONDS, translated
 from dflnet.cluster.warm import ONE_THREAD, STUB, WarmParent
 from dflnet.config.sections import Runtime
 from dflnet.deferred import torch
@@ -143,21 +143,20 @@ def _refuse_other_builds(builds: dict[str, dict[str, str]]) -> None:
 
 
 def _answers(calls: dict[str, ray.ObjectRef], hosts: dict[str, Any], timeout: float) -> dict[str, Any]:
-    ray.wait(list(calls.values()), num_returns=len(calls), timeout=timeout)
-    answers = {}
-    for id, call in calls.items():
-        who = f"A worker on host {_label(hosts[id])}"
-        with translated(None, who):
-            try:
-                answers[id] = ray.get(call, timeout=0.1)
-            except ray.exceptions.RayError as error:
-                if not any(host["NodeID"] == id for host in _alive()):
-                    continue
-                if isinstance(error, ray.exceptions.GetTimeoutError):
-                    raise Accident(
-                        None, f"{who} did not start within {timeout:g} s (runtime.start_timeout)."
-                    ) from None
-                raise
+    """Those of the hosts that stay alive. Ray may never end a call to one that was cut off."""
+    pending, answers, deadline = dict(calls), {}, time.monotonic() + timeout
+    while pending:
+        ready, _ = ray.wait(list(pending.values()), num_returns=len(pending), timeout=POLL_SECONDS)
+        alive = {host["NodeID"] for host in _alive()}
+        for id, call in list(pending.items()):
+            who = f"A worker on host {_label(hosts[id])}"
+            if id not in alive:
+                del pending[id]
+            elif call in ready:
+                with translated(None, who):
+                    answers[id] = ray.get(pending.pop(id))
+            elif time.monotonic() > deadline:
+                raise Accident(None, f"{who} did not start within {timeout:g} s (runtime.start_timeout).")
     return answers
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.hosts import HOSTS, eventually, finish, lab
-from tests.support.ray_up import INSTALLED, catch_usage_reports, check_out, ray, start_ray
+from tests.support.ray_up import INSTALLED, catch_usage_reports, check_out, hurry, ray, start_ray
 from tests.support.runs import logged, summary_of
 from tests.support.small_run import single_machine_hash, write_experiment
 
@@ -24,6 +24,7 @@ def expected_hash(tmp_path_factory):
 def cluster(expected_hash):
     with lab() as hosts:
         check_out(hosts)
+        hurry(hosts)
         catch_usage_reports(hosts)
         write_experiment(hosts.head.home / "study")
         ray(hosts, "up", "--yes")
@@ -32,7 +33,7 @@ def cluster(expected_hash):
 
 def remains_of_runs(cluster):
     """Warm parents, workers and folders, by host."""
-    of_a_run = re.compile(r"warm(_stub)?\.py|default_worker|/tmp/dflnet-|^ray::(?!\w+Agent)")
+    of_a_run = re.compile(r"^(?!\S+/raylet ).*(warm\.py|default_worker|/tmp/dflnet-)|^ray::(?!\w+Agent)")
     return [
         (host.name, remnant)
         for host in cluster.hosts
@@ -41,7 +42,7 @@ def remains_of_runs(cluster):
 
 
 def assert_runs_leave_nothing(cluster):
-    assert eventually(lambda: not remains_of_runs(cluster)), remains_of_runs(cluster)
+    assert eventually(lambda: not remains_of_runs(cluster), 60), remains_of_runs(cluster)
 
 
 def wait_for_checkpoint(run, launcher):

@@ -74,21 +74,14 @@ class Machine:
     def run(self, command, status=0):
         return finish(self.start(command), status)
 
-    def processes(self):
-        """Those with this machine's own PID namespace."""
-        namespace, found = Path(f"/proc/{self._first.pid}/ns/pid").readlink(), []
-        for process in self._first.children(recursive=True) + psutil.Process().children(recursive=True):
-            with suppress(OSError, psutil.Error):
-                if Path(f"/proc/{process.pid}/ns/pid").readlink() == namespace and process.cmdline():
-                    found.append(process)
-        return set(found)
-
     def commands(self):
-        found = []
-        for process in self.processes() - {self._first}:
-            with suppress(psutil.Error):
-                found.append(" ".join(process.cmdline()).strip())
-        return found
+        """The command line of each process but the first."""
+        lines = []
+        for process in self.path("/proc").iterdir():
+            if process.name.isdigit() and process.name != "1":
+                with suppress(OSError):
+                    lines.append((process / "cmdline").read_text().replace("\0", " ").strip())
+        return list(filter(None, lines))
 
     def power_off(self):
         self._process.communicate(timeout=60)

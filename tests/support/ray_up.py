@@ -41,6 +41,15 @@ def check_out(lab):
     (copy / CLUSTER_FILE).write_text(yaml.safe_dump(config))
 
 
+def hurry(lab):
+    """Ray takes about a minute to give up on a silent host or head. Here it takes a quarter of that."""
+    for host in lab.hosts:
+        (host.home / ".bashrc").write_text(
+            "export RAY_health_check_period_ms=1000 RAY_health_check_timeout_ms=2000\n"
+            "export RAY_gcs_rpc_server_reconnect_timeout_s=15\n"
+        )
+
+
 def catch_usage_reports(lab):
     """Stand in for Ray's report server. A visit leaves the file `usage-report` in the laptop's home."""
     with lab.head.path("/etc/hosts").open("a") as names:
