@@ -1,0 +1,105 @@
+"""What the report of a run says, and in which order."""
+
+from collections.abc import Iterator
+
+from dflnet.events import CLEAN
+from dflnet.monitor.words import counted, duration, size
+from dflnet.report import node_charts, run_charts
+from dflnet.report.comparison import AAL, ASR, DRIFT
+from dflnet.report.document import Report, Section
+from dflnet.report.run_record import Run
+from dflnet.report.tables import Cell, Column, Table, shown
+
+
+def run_report(run: Run) -> Report:
+    started, sections = run.started, []
+    if run.evaluations:
+        sections.append(Section("Accuracy", charts=[run_charts.accuracy(run)]))
+    if charts := list(run_charts.harm(run)):
+        sections.append(Section("Attack", charts=charts))
+    sections.append(Section("Network", charts=[node_charts.network(run)]))
+    if run.evaluations:
+        sections.append(Section("Nodes", charts=[node_charts.accuracies(run)], tables=[_nodes(run)]))
+    if run.finished:
+        charts = [node_charts.traffic(run, run.finished.traffic[run.arm]), run_charts.messages(run)]
+        sections.append(Section("Traffic", charts=[*charts, *run_charts.costs(run)]))
+    sections.append(Section("Config", listing=run.config))
+
+    adversaries = counted(len(started.adversaries), "adversary", "adversaries")
+    versions = run.ended.summary.get("versions", {}) if run.ended else {}
+    return Report(
+        title=started.name,
+        subtitle=(
+            f"A run of {counted(started.rounds, 'round')} on {counted(len(started.nodes), 'node')}, with "
+            f"{adversaries}. It is one seed only: a sweep tells a difference from noise."
+        ),
+        cautions=list(_cautions(run)),
+        headlines=dict(_headlines(run)),
+        sections=sections,
+        versions=[f"{name} {version}" for name, version in versions.items()],
+    )
+
+
+def _cautions(run: Run) -> Iterator[str]:
+    status = run.ended.status if run.ended else "running" if run.running else "killed"
+    if status != "completed":
+        what = {"running": "is still under way", "failed": "failed", "killed": "has no recorded end"}
+        reached = f"{run.finished.round if run.finished else 0} of {counted(run.started.rounds, 'round')}"
+        figures = "Nothing has been evaluated."
+        if run.evaluations:
+            figures = f"The figures are those of round {run.evaluations[-1].round}, and are not final."
+        mend = "" if run.running else " `dflnet resume` continues it."
+        yield f"This run {what.get(status, 'was interrupted')}, after {reached}. {figures}{mend}"
+    if run.ended and run.ended.error:
+        yield run.ended.error
+    if run.evaluations and run.evaluations[-1].arms[run.arm].accuracy is None:
+        yield "No honest node was alive at the last evaluation."
+    for arm, count in run.finished.diverged.items() if run.finished else ():
+        if count:
+            yield f"{counted(count, 'node')} diverged in the {arm} arm: weights or loss were no longer finite."
+    if run.crashes:
+        yield f"There were crashes that were no part of the experiment: {run.crashes}. events.jsonl has the causes."
+    yield from dict.fromkeys(run.notices)
+
+
+def _headlines(run: Run) -> Iterator[tuple[str, str]]:
+    if run.evaluations and (last := run.evaluations[-1]).arms[run.arm].accuracy is not None:
+        own, final = last.arms[run.arm], last.round == run.started.rounds
+        yield "Final accuracy" if final else f"Accuracy in round {last.round}", f"{own.accuracy:.1f}%"
+        if run.attacked:
+            yield "Clean twin", f"{last.arms[CLEAN].accuracy:.1f}%"
+        yield "Worst honest node", f"{own.worst_accuracy:.1f}%"
+        for measure in (AAL, ASR, DRIFT):
+            if (value := getattr(last, measure.key)) is not None:
+                yield measure.title, shown(value)
+    if run.node_failures:
+        yield "Nodes down", f"{len(run.down)} of {len(run.started.nodes)}"
+    if run.finished:
+        totals = run.totals[run.finished.round][run.arm]
+        yield "Sent", size(totals.sent_bytes)
+        if totals.missed:
+            share = totals.missed / (totals.missed + totals.messages["delivered"])
+            yield "Messages lost or late", f"{shown(100 * share)}%"
+        if totals.emulated_seconds:
+            yield "Emulated time", duration(totals.emulated_seconds)
+
+
+def _nodes(run: Run) -> Table:
+    nodes, hostile = run.started.nodes, set(run.started.adversaries)
+    columns: dict[Column, list[Cell]] = {
+        Column("node", "Node"): [str(node) for node in nodes],
+        Column("role", "Role"): ["adversary" if node in hostile else "honest" for node in nodes],
+        Column("state", "State"): ["down" if node in run.down else "up" for node in nodes],
+        Column("accuracy", "Accuracy (%)", float): [*run.per_node(run.arm, "accuracy")],
+    }
+    if run.attacked:
+        columns[Column("clean_accuracy", "Clean twin (%)", float)] = [*run.per_node(CLEAN, "accuracy")]
+    for measure in (ASR, DRIFT):
+        if any(value is not None for value in run.per_node(run.arm, measure.key)):
+            columns[Column(measure.key, measure.title, float)] = [*run.per_node(run.arm, measure.key)]
+    if run.finished:
+        traffic = run.finished.traffic[run.arm]
+        columns[Column("sent_bytes", "Bytes sent", float)] = [*traffic.sent_bytes]
+        columns[Column("received_bytes", "Bytes received", float)] = [*traffic.received_bytes]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table("nodes", "Each node's figures", list(columns), rows, folded=len(rows) > 12)

@@ -1,0 +1,143 @@
+"""A sweep's figures: curves by round, each treatment's mean, and paired differences."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from dflnet.report import facets, style
+from dflnet.report.comparison import Comparison, Measure, Panel, Treatment
+from dflnet.report.document import Chart
+from dflnet.report.estimates import band, estimate, paired
+
+_MOST_ROWS = 40
+
+
+def curves(comparison: Comparison, field: str, title: str, caption: str) -> Iterator[Chart]:
+    """`field` is one of a `Point`'s."""
+    panels = [p for p in facets.cut(comparison.panels, len(style.LINES)) if _having(p.treatments, field)]
+    names = list(dict.fromkeys(each.name for panel in comparison.panels for each in panel.treatments))
+    one_legend = len(names) <= len(style.LINES)
+    height = 2.6 if len(panels) == 1 or not one_legend else 1.8 if len(panels) <= 6 else 1.3
+    for name, figure, cells in facets.pages(f"{field}_curves", panels, height, not one_legend):
+        for axes, panel in cells:
+            for place, treatment in enumerate(panel.treatments):
+                index = names.index(treatment.name) if one_legend else place
+                # Staggered, so that the markers of equal curves do not hide each other.
+                look = {**style.LINES[index], "markevery": (0.02 + 0.2 * place / len(panel.treatments), 0.2)}
+                # The space keeps Matplotlib from hiding a name that starts with an underscore.
+                _draw_band(axes, treatment, field, label=f" {style.label(treatment.name)}", **look)
+            if field == "accuracy" and comparison.shares_clean_arm:
+                for twin in _having(panel.treatments, "clean_accuracy")[:1]:
+                    _draw_band(axes, twin, "clean_accuracy", label="clean twin", **style.CLEAN_LINE)
+            starts = {trial.start_round for each in panel.treatments for trial in each.trials}
+            for start in sorted(start for start in starts if start is not None):
+                axes.axvline(start, label="attack starts", **style.ATTACK_LINE)
+            style.whole_rounds(axes, 5)
+            axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axes.grid(axis="y")
+            if field != "drift":
+                low, high = axes.get_ylim()
+                axes.set_ylim(max(low, -2), min(high, 102))
+            if not one_legend:
+                axes.legend(fontsize=6, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.12))
+        if field != "drift":
+            facets.align(figure.axes, "y")
+            for axes in figure.axes:
+                axes.tick_params(labelleft=facets.is_first_in_row(axes))
+        if one_legend:
+            longest = min(28, max(13, *map(len, names)))
+            style.add_legend(figure, int(figure.get_figwidth() / (0.6 + 0.062 * longest)))
+        figure.supxlabel("Round")
+        figure.supylabel(title)
+        yield style.rendered(figure, name, caption)
+
+
+def means(comparison: Comparison, measure: Measure) -> Iterator[Chart]:
+    def draw(axes: Axes, panel: Panel) -> None:
+        samples = [list(treatment.sample(measure).values()) for treatment in panel.treatments]
+        rows = [row + 0.25 for row, sample in enumerate(samples) for _ in sample]
+        axes.plot(np.concatenate(samples), rows, "|", color="0.55", markersize=3.5, markeredgewidth=0.7)
+        found = [(row, e.mean, e.margin) for row, sample in enumerate(samples) if (e := estimate(sample))]
+        _draw_intervals(axes, found, color=style.BLUE)
+
+    panels = [panel for panel in facets.cut(comparison.panels, _MOST_ROWS) if panel.reference(measure)]
+    caption = f"{measure.heading}: the mean over seeds with its 95% interval. Each grey tick is one seed."
+    return _by_row(measure.key, panels, draw, measure.title, caption)
+
+
+def differences(comparison: Comparison, measure: Measure) -> Iterator[Chart]:
+    references, panels = {}, []
+    for panel in comparison.panels:
+        if reference := panel.reference(measure):
+            others = [treatment for treatment in panel.treatments if treatment is not reference]
+            if any(paired(other.sample(measure), reference.sample(measure)) for other in others):
+                references[tuple(panel.names)] = reference
+                panels.append(Panel(panel.setting, others))
+    names = {reference.name for reference in references.values()}
+
+    def draw(axes: Axes, panel: Panel) -> None:
+        reference = references[tuple(panel.names)]
+        found = [paired(each.sample(measure), reference.sample(measure)) for each in panel.treatments]
+        axes.axvline(0, color="black", linewidth=0.8)
+        for clear, look in (
+            (True, {"color": style.BLUE}),
+            (False, {"color": "0.45", "markerfacecolor": "w"}),
+        ):
+            rows = [(row, e.mean, e.margin) for row, e in enumerate(found) if e and e.is_clear == clear]
+            _draw_intervals(axes, rows, **look)
+        if len(names) > 1:
+            axes.set_xlabel(style.label(f"minus {reference.name}"))
+
+    against = f" minus that of {style.label(*names, 40, 2)}" if len(names) == 1 else ": difference"
+    caption = (
+        f"Differences in {measure.name}, paired by seed, with 95% intervals. A filled mark is beyond the noise. "
+        "A hollow one is within it, or has one seed only."
+    )
+    panels = facets.cut(panels, _MOST_ROWS)
+    return _by_row(f"{measure.key}_differences", panels, draw, measure.title + against, caption)
+
+
+def _by_row(
+    name: str, panels: Sequence[Panel], draw: Callable[[Axes, Panel], None], title: str, caption: str
+) -> Iterator[Chart]:
+    """A row for each treatment."""
+    rows = {tuple(style.label(each.name) for each in panel.treatments) for panel in panels}
+    lines = max((len(row) * (1 + text.count("\n")) for row in rows for text in row), default=0)
+    for stem, figure, cells in facets.pages(name, panels, 0.3 + 0.19 * lines, own_labels=len(rows) > 1):
+        for axes, panel in cells:
+            draw(axes, panel)
+            labelled = panel.treatments if len(rows) > 1 or facets.is_first_in_row(axes) else []
+            axes.set_yticks(range(len(labelled)), [style.label(each.name) for each in labelled])
+            axes.set_ylim(len(panel.treatments) - 0.4, -0.6)
+            axes.xaxis.set_major_locator(MaxNLocator(7 if len(cells) == 1 else 4, steps=[1, 2, 5, 10]))
+            axes.grid(axis="x")
+        figure.supxlabel(title)
+        yield style.rendered(figure, stem, caption)
+
+
+def _having(treatments: Sequence[Treatment], field: str) -> list[Treatment]:
+    return [
+        treatment
+        for treatment in treatments
+        if any(getattr(point, field) is not None for trial in treatment.trials for point in trial.curve)
+    ]
+
+
+def _draw_band(axes: Axes, treatment: Treatment, field: str, **look: Any) -> None:
+    rounds, mean, margin = band([{p.round: getattr(p, field) for p in t.curve} for t in treatment.trials])
+    if len(rounds) == 1:
+        axes.errorbar(rounds, mean, margin, **{"marker": "_", **look, "markevery": None})
+    elif np.isfinite(mean).any():
+        axes.fill_between(rounds, mean - margin, mean + margin, color=look["color"], alpha=0.13, linewidth=0)
+        axes.plot(rounds, mean, **look)
+
+
+def _draw_intervals(axes: Axes, found: Sequence[tuple[int, float, float | None]], **look: Any) -> None:
+    if found:
+        rows, mean, margin = np.array(found, dtype=float).T
+        known = np.isfinite(margin)
+        axes.hlines(rows[known], (mean - margin)[known], (mean + margin)[known], color=look["color"])
+        axes.plot(mean, rows, "o", markersize=4.5, **look)

@@ -1,0 +1,124 @@
+"""What the report of a sweep says, and in which order."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from dflnet.monitor.words import counted
+from dflnet.report import facets, style, sweep_charts, sweep_tables
+from dflnet.report.comparison import AAL, ACCURACY, ASR, DRIFT, Comparison, Measure, compare
+from dflnet.report.document import Report, Section
+from dflnet.report.estimates import lead, verdict
+from dflnet.report.tables import shown
+from dflnet.study.results import Sweep
+
+_MOST_FINDINGS = 6
+_METHOD = (
+    "Intervals are 95% Student-t intervals over seeds. Two treatments are compared over the seeds that both have, "
+    "and a difference is within the noise if its interval holds zero. Nothing is corrected for the number of "
+    "comparisons: where there is no true difference, about one in 20 still seems beyond the noise."
+)
+
+
+def sweep_report(sweep: Sweep) -> Report:
+    comparison = compare(sweep)
+    sections = []
+    if failed := [trial for trial in sweep.trials if trial.status == "failed"]:
+        sections.append(Section("Failed trials", tables=[sweep_tables.failures(failed)]))
+    if comparison.measures:
+        sections += [
+            Section("Summary", _METHOD, tables=[sweep_tables.summary(comparison)]),
+            _curves(comparison),
+            *(_measured(comparison, measure) for measure in comparison.measures),
+        ]
+    seeds = counted(len({trial.seed for trial in sweep.trials}), "seed")
+    along = f", compared along {comparison.key}" if comparison.key else ""
+    return Report(
+        title=sweep.name,
+        subtitle=f"A sweep of {counted(len(sweep.trials), 'trial')} over {seeds}{along}.",
+        cautions=list(_cautions(sweep, comparison)),
+        findings=_findings(comparison),
+        sections=sections,
+        versions=sorted({f"{name} {it}" for trial in sweep.trials for name, it in trial.versions.items()}),
+    )
+
+
+def _curves(comparison: Comparison) -> Section:
+    accuracy = "Accuracy of the honest nodes."
+    if comparison.shares_clean_arm and AAL in comparison.measures:
+        accuracy += " The clean twin is averaged over the honest nodes of the first attacked treatment."
+    plots = [("accuracy", "Accuracy (%)", accuracy)]
+    if not comparison.shares_clean_arm:
+        plots.append(("clean_accuracy", "Clean accuracy (%)", "Accuracy of each treatment's clean twin."))
+    plots += [(measure.key, measure.title, measure.meaning) for measure in (ASR, DRIFT)]
+    charts = [chart for plot in plots for chart in sweep_charts.curves(comparison, *plot)]
+    return Section("Curves", "Lines are means over seeds, and bands their 95% intervals.", charts)
+
+
+def _measured(comparison: Comparison, measure: Measure) -> Section:
+    charts = list(sweep_charts.means(comparison, measure))
+    tables = [sweep_tables.differences(comparison, measure)]
+    # Among placements the best does most harm, and the accuracy drop has compared them already.
+    if measure is not ACCURACY or not comparison.of_placements:
+        charts += sweep_charts.differences(comparison, measure)
+        tables.insert(0, sweep_tables.advantages(comparison, measure))
+    return Section(measure.heading, measure.meaning, charts, [table for table in tables if table.rows])
+
+
+def _findings(comparison: Comparison) -> list[str]:
+    """The lead in each panel, by the measure that matters most there."""
+    harm = (ASR, AAL) if comparison.shares_clean_arm else ()
+    findings, verdicts = [], []
+    for panel in comparison.panels:
+        for measure in (*harm, ACCURACY):
+            if found := lead([treatment.sample(measure) for treatment in panel.treatments]):
+                best, second = (panel.treatments[index].name for index in (found.best, found.next))
+                text = f"{best} has the highest {measure.name}, and {second} the next"
+                if gap := found.difference:
+                    text += f". The difference is {shown(gap)} over {counted(gap.seeds, 'seed')}"
+                if found.advantage is not None:
+                    text += f", an Advantage of {shown(100 * found.advantage)}%"
+                if gap and not gap.mean:
+                    text = f"{best} and {second} share the highest {measure.name}"
+                where = f"{', '.join(panel.names)}: " if panel.names else ""
+                findings.append(f"{where}{text} ({verdict(gap)}).")
+                verdicts.append(verdict(gap))
+                break
+    if len(findings) <= _MOST_FINDINGS:
+        return findings
+    tally = "; ".join(f"{count} {words}" for words, count in Counter(verdicts).most_common())
+    return [
+        f"The highest treatment against the next, in {len(findings)} panels: {tally}. The tables name them."
+    ]
+
+
+def _cautions(sweep: Sweep, comparison: Comparison) -> Iterator[str]:
+    statuses, total = Counter(trial.status for trial in sweep.trials), counted(len(sweep.trials), "trial")
+    if statuses["pending"]:
+        yield (
+            f"This sweep is unfinished, with {statuses['pending']} of {total} still to run. "
+            "The same `dflnet sweep` command runs the rest."
+        )
+    if statuses["failed"]:
+        yield (
+            f"{statuses['failed']} of {total} failed, and are listed below. They have no part in any mean, "
+            "which is biased if the failures are not by chance."
+        )
+    treatments = [treatment for panel in comparison.panels for treatment in panel.treatments]
+    if lone := sum(len(treatment.trials) == 1 for treatment in treatments):
+        yield (
+            f"There is one seed only for {lone} of {counted(len(treatments), 'treatment')}. That gives no interval, "
+            "and no way to tell a difference from noise. Add seeds."
+        )
+    completed = [trial for trial in sweep.trials if trial.status == "completed"]
+    if diverged := sum(bool(trial.figures.get("diverged_nodes")) for trial in completed):
+        yield f"Nodes diverged in {counted(diverged, 'trial')}. Their accuracy counts; results.csv names them."
+    for measure in (ACCURACY, DRIFT):
+        owed = [trial for trial in completed if measure is ACCURACY or trial.start_round is not None]
+        if missing := sum(measure.of(trial.figures) is None for trial in owed):
+            cause = "no honest node survived" + (" or weights were not finite" if measure is DRIFT else "")
+            yield (
+                f"There is no {measure.name} for {counted(missing, 'completed trial')}, where {cause}. "
+                "Means are over the other seeds, which summary.csv counts."
+            )
+    if len(facets.cut(comparison.panels, len(style.LINES))) > facets.MOST_FACETS:
+        yield f"A figure shows its first {facets.MOST_FACETS} panels at most. The tables hold every treatment."

@@ -1,0 +1,119 @@
+"""Tables, and their cells as text, CSV and LaTeX."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dflnet.monitor.words import printable
+from dflnet.report.estimates import Estimate
+from dflnet.runs.files import as_csv
+
+Cell = str | int | float | Estimate | None
+MISSING = "–"
+
+_LATEX = str.maketrans(
+    {
+        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+        # Braces stop a row's first sign from being read as an argument of the `\\` before it.
+        **{sign: f"{{{sign}}}" for sign in "[]*`"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "-": "-{}",
+    }
+)
+
+
+class Column(NamedTuple):
+    key: str
+    """Its heading in CSV."""
+    title: str
+    kind: type = str
+    """`str`, `float` for any number, or `Estimate`."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    columns: list[Column]
+    rows: list[list[Cell]]
+    folded: bool = False
+    """Whether the page shows it only on request."""
+
+    def csv(self) -> str:
+        """At full precision. An estimate takes four columns."""
+        header = [
+            column.key + part
+            for column in self.columns
+            for part in (("_mean", "_low", "_high", "_seeds") if column.kind is Estimate else ("",))
+        ]
+        rows = [
+            [part for column, cell in zip(self.columns, row, strict=True) for part in _parts(column, cell)]
+            for row in self.rows
+        ]
+        return as_csv([header, *rows])
+
+    def latex(self) -> str:
+        def line(cells: list[Any]) -> str:
+            return " & ".join(map(_latex, cells)) + r" \\"
+
+        alignment = "".join("l" if column.kind is str else "r" for column in self.columns)
+        lines = [
+            r"% Needs \usepackage{booktabs}.",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            line([column.title for column in self.columns]),
+            r"\midrule",
+            *map(line, self.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def shown(cell: Cell) -> str:
+    if cell is None:
+        return MISSING
+    if isinstance(cell, str):
+        return printable(cell)
+    if isinstance(cell, Estimate):
+        if cell.margin is None:
+            return shown(cell.mean)
+        # One precision for both, and enough of it to show the margin.
+        places = max(
+            _places(max(abs(cell.mean), cell.margin)), _places(cell.margin) - 2 if cell.margin else 0
+        )
+        return f"{_rounded(cell.mean, places)} ± {_rounded(cell.margin, places)}"
+    return str(cell) if isinstance(cell, int) else _rounded(cell, _places(cell))
+
+
+def _places(value: float) -> int:
+    """The decimal places of three significant digits."""
+    return max(0, 2 - math.floor(math.log10(abs(value)))) if value else 0
+
+
+def _rounded(value: float, places: int) -> str:
+    text = f"{value:.2e}" if abs(value) >= 1e7 or (value and places > 6) else f"{value:z.{min(places, 6)}f}"
+    return text.replace("-", "−")
+
+
+def _parts(column: Column, cell: Cell) -> list[Any]:
+    if not isinstance(cell, Estimate):
+        return [None, None, None, 0] if column.kind is Estimate else [cell]
+    ends = [None, None] if cell.margin is None else [cell.mean - cell.margin, cell.mean + cell.margin]
+    return [cell.mean, *ends, cell.seeds]
+
+
+def _latex(cell: Cell) -> str:
+    if cell is None:
+        return "--"
+    if isinstance(cell, str):
+        return printable(cell).translate(_LATEX)
+    text = shown(cell).replace("−", "-").replace("±", r"\pm")
+    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text) + "$"
