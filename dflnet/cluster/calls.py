@@ -59,16 +59,23 @@ class Pulse(Generic[Key]):
         self, actors: Mapping[Key, Any], timeout: float, name: Callable[[Key], tuple[NodeId | None, str]]
     ):
         self._actors, self._timeout, self._name = actors, timeout, name
-        self._asked = time.monotonic()
+        self._asked = self._changed = time.monotonic()
         self._pings: dict[Key, ray.ObjectRef] = {}
         self.answers: dict[Key, Any] = {}
+
+    @property
+    def unchanged_for(self) -> float:
+        """For how many seconds every actor is known to have given one and the same answer."""
+        return 0 if self._pings else self._asked - self._changed
 
     def check(self) -> None:
         for key, ping in list(self._pings.items()):
             node, who = self._name(key)
             if ray.wait([ping], timeout=0)[0]:
                 with translated(node, who):
-                    self.answers[key] = ray.get(self._pings.pop(key))
+                    answer = ray.get(self._pings.pop(key))
+                if answer != self.answers.get(key):
+                    self.answers[key], self._changed = answer, time.monotonic()
             elif time.monotonic() - self._asked > self._timeout:
                 raise Accident(
                     node, f"{who} has not answered for {self._timeout:g} s (runtime.node_timeout)."

@@ -1,5 +1,6 @@
 """The `actors` engine: one Ray actor for each node. It runs inside the coordinator."""
 
+import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
@@ -9,6 +10,7 @@ import ray
 
 from dflnet.cluster.calls import ACTOR_OPTIONS, POLL_SECONDS, Pulse, fetch, translated
 from dflnet.cluster.deployment import Deployment
+from dflnet.cluster.mesh import Peer
 from dflnet.cluster.node import NodeActor
 from dflnet.emulator.engine import Accident, Blob
 from dflnet.emulator.orders import Command, NodeSpec, Report
@@ -23,12 +25,14 @@ class ActorEngine:
         self._runtime = scenario.experiment.runtime
         self._actor_class = ray.remote(**ACTOR_OPTIONS)(NodeActor)
         self._actors: dict[int, Any] = {}
+        self._peers: dict[int, Peer] = {}
+        self._secret = secrets.token_bytes(32)
 
     def start(self, states: Mapping[int, Blob | None]) -> Iterator[NodeStarted]:
         deployment, starting = self._deployment, {}
         for index, state in states.items():
             actor = self._actors[index] = self._actor_class.options(**deployment.options[index]).remote(
-                deployment.sources
+                deployment.sources, self._secret
             )
             spec, shard = NodeSpec.of(self._scenario, index), deployment.shards[index]
             starting[actor.start.remote(spec, shard, deployment.test, deployment.cuda, state and state())] = (
@@ -45,7 +49,7 @@ class ActorEngine:
                     f"{who} did not start within {self._runtime.start_timeout:g} s (runtime.start_timeout).",
                 )
             with translated(node, who):
-                started: NodeStarted = ray.get(call)
+                started, self._peers[index] = ray.get(call)
             yield started.model_copy(update={"gpu_share": deployment.options[index].get("num_gpus", 0)})
 
     def stop(self, nodes: Iterable[int]) -> None:
@@ -55,7 +59,7 @@ class ActorEngine:
     def run_round(self, commands: Mapping[int, Command]) -> dict[int, Report]:
         calls = {}
         for index, command in commands.items():
-            neighbors = command.wiring and {other: self._actors[other] for other in command.wiring.receivers}
+            neighbors = command.wiring and [self._peers[other] for other in command.wiring.receivers]
             calls[index] = self._actors[index].run_round.remote(command, neighbors)
         return self._gather(calls, read=True)
 
@@ -88,13 +92,14 @@ class ActorEngine:
 
     def _look_for_trouble(self, pulse: Pulse[int], pending: list[int], deadline: float) -> None:
         pulse.check()
-        for _, unreachable in pulse.answers.values():
-            for index in unreachable:
-                node, who = self._name(index)
-                raise Accident(node, f"{who} died, or cannot be reached by its neighbours.")
+        working = [index for index in pending if pulse.answers.get(index) is None]
+        node, who = self._name((working or pending)[0])
+        if not working and pulse.unchanged_for > (limit := self._runtime.node_timeout):
+            raise Accident(
+                node,
+                f"{who} has waited for messages, and none has moved, for {limit:g} s (runtime.node_timeout).",
+            )
         if time.monotonic() > deadline:
-            working = [index for index in pending if not pulse.answers.get(index, (False,))[0]]
-            node, who = self._name((working or pending)[0])
             limit = self._runtime.round_timeout
             raise Accident(
                 node, f"{who} did not finish its round within {limit:g} s (runtime.round_timeout)."

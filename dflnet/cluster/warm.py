@@ -22,6 +22,8 @@ from pathlib import Path
 
 STUB = Path(__file__).with_name("warm_stub.py")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# Left alone, glibc hands each freed tensor back to the kernel, and the next one faults its pages in again.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 _PRELOAD = ("torch", "dflnet.cluster.engine", "dflnet.cluster.coordinator", "dflnet.cluster.hosts")
 _PR_SET_PDEATHSIG = 1
 
@@ -37,7 +39,12 @@ class WarmParent:
             listener.listen(1024)  # requests queue up while the parent still imports
             self._process = subprocess.Popen(
                 [sys.executable, "-P", __file__, str(listener.fileno()), str(self.folder)],
-                env={**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+                env={
+                    **os.environ,
+                    **ONE_THREAD,
+                    **KEEP_FREED_MEMORY,
+                    "PYTHONPATH": os.pathsep.join(sys.path),
+                },
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[listener.fileno()],

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dflnet import launch
+from dflnet import RunError, launch
 from tests.support.in_process import run_dflnet
 from tests.support.launches import DFLNET, config_file, launching, on_actors, until
 from tests.support.programs import require_namespaces
@@ -78,6 +78,12 @@ def test_a_fault_that_keeps_coming_back_ends_the_run_with_its_cause(spins, cause
         (2, 3),
         (2, 3),
     ]
+
+
+def test_a_message_that_never_comes_does_not_hang_the_run(tmp_path):
+    config = on_actors({"recoveries": 0, "node_timeout": 4}, protocol="tests.support.probes:Mute")
+    with pytest.raises(RunError, match="Node 1 has waited for messages"):
+        launch(config, tmp_path, address="local")
 
 
 def test_a_few_random_accidents_change_nothing(tmp_path):

@@ -14,7 +14,7 @@ EVERYTHING_AT_ONCE = {
         "channels": [4, 4],
         "kernel": 3,
         "dense": 1200,
-    },  # large enough for shared memory
+    },
     "dynamics": {
         "preset": "low",
         "at_round": 2,

@@ -62,3 +62,11 @@ def _tap(log):
         tapped_serialize,
         tapped_deserialize,
     )
+
+
+class Mute(Sab):
+    """Node 2 leaves out round 3's exchange, so its neighbours wait for a message that never comes."""
+
+    def round(self, node):
+        if (node.index, node.round) != (2, 3):
+            yield from super().round(node)

@@ -17,6 +17,7 @@ from statistics import median
 import numpy as np
 from stopwatch import Timing, time_command
 
+from dflnet.cluster.warm import KEEP_FREED_MEMORY, ONE_THREAD
 from dflnet.data.base import Dataset
 from dflnet.progress import silent
 
@@ -186,7 +187,7 @@ class Bench:
     def _script(self, python: str | Path, script: str, model: str, rounds: int, **environment: str) -> Timing:
         out = next(self._folders)
         command = [python, HERE / script, model, rounds, self._data, out]
-        return time_command(list(map(str, command)), out, {"OMP_NUM_THREADS": "1", **environment})
+        return time_command(list(map(str, command)), out, ONE_THREAD | KEEP_FREED_MEMORY | environment)
 
 
 def _seconds(command: list) -> float:
