@@ -26,6 +26,7 @@ def draw_network(
     adversaries: Collection[int],
     values: Sequence[float] | np.ndarray | None = None,
     named: Collection[int] = (),
+    link_color: str = "0.7",
 ) -> PathCollection:
     """Honest nodes are discs, darker for higher `values`, and adversaries are triangles.
 
@@ -35,7 +36,7 @@ def draw_network(
     points, size = positions(graph), len(graph)
     area = float(np.clip(9000 / size, 5, 150))
     hostile = np.isin(np.arange(size), list(adversaries))
-    _draw_links(axes, graph, points)
+    _draw_links(axes, graph, points, link_color)
 
     x, y = points[~hostile].T
     discs = axes.scatter(x, y, area, "0.85", edgecolors="0.2", linewidths=min(0.6, area / 40), label="honest")
@@ -70,10 +71,10 @@ def draw_network(
     return discs
 
 
-def _draw_links(axes: Axes, graph: nx.Graph, points: np.ndarray) -> None:
+def _draw_links(axes: Axes, graph: nx.Graph, points: np.ndarray, color: str) -> None:
     ends = points[np.array(list(graph.edges()), dtype=int).reshape(-1, 2)]
     width = 0.7 if len(ends) < 500 else 0.3
-    lines = LineCollection(list(ends), colors="0.7", linewidths=width, zorder=0)
+    lines = LineCollection(list(ends), colors=color, linewidths=width, zorder=0)
     lines.set_rasterized(len(ends) > _MOST_VECTOR_LINES)
     axes.add_collection(lines)
     ends = ends[[not graph.has_edge(receiver, sender) for sender, receiver in graph.edges()]]

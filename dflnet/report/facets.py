@@ -45,6 +45,15 @@ def pages(
         yield name if number == 1 else f"{name}_{number}", figure, list(zip(axes, shown, strict=True))
 
 
+def name_axes(figure: Figure, x: str, y: str = "") -> None:
+    if len(figure.axes) == 1 and not figure.axes[0].get_xlabel():
+        figure.axes[0].set(xlabel=x, ylabel=y)
+    else:
+        figure.supxlabel(x)
+        if y:
+            figure.supylabel(y)
+
+
 def is_first_in_row(axes: Axes) -> bool:
     place = axes.get_subplotspec()
     return place is None or place.is_first_col()

@@ -33,7 +33,12 @@ def network(run: Run) -> Chart:
     coloured = np.isfinite(values[~hostile]).any()
     names = [style.label(node, 20, 2) for node in nodes]
     discs = draw_network(
-        axes, standing, names, np.flatnonzero(hostile).tolist(), values if coloured else None
+        axes,
+        standing,
+        names,
+        np.flatnonzero(hostile).tolist(),
+        values if coloured else None,
+        link_color="0.3",
     )
     if coloured:
         figure.colorbar(discs, ax=axes, shrink=0.7, label=title)
@@ -41,7 +46,9 @@ def network(run: Run) -> Chart:
         axes.plot([], [], "o", color="0.2", markerfacecolor="0.85", markersize=7, label="honest")
 
     if broken := [(i, j) for i, j in run.graph.edges if (i, j) not in live and (j, i) not in live]:
-        lines = LineCollection(list(points[np.array(broken)]), colors="0.55", linestyles=":", linewidths=0.7)
+        lines = LineCollection(
+            list(points[np.array(broken)]), colors="0.6", linestyles=(0, (2, 3)), linewidths=0.7
+        )
         lines.set(label="link down", zorder=0)
         axes.add_collection(lines)
     if down.any():

@@ -50,8 +50,7 @@ def curves(comparison: Comparison, field: str, title: str, caption: str) -> Iter
         if one_legend:
             longest = min(28, max(13, *map(len, names)))
             style.add_legend(figure, int(figure.get_figwidth() / (0.6 + 0.062 * longest)))
-        figure.supxlabel("Round")
-        figure.supylabel(title)
+        facets.name_axes(figure, "Round", title)
         yield style.rendered(figure, name, caption)
 
 
@@ -114,7 +113,7 @@ def _by_row(
             axes.set_ylim(len(panel.treatments) - 0.4, -0.6)
             axes.xaxis.set_major_locator(MaxNLocator(7 if len(cells) == 1 else 4, steps=[1, 2, 5, 10]))
             axes.grid(axis="x")
-        figure.supxlabel(title)
+        facets.name_axes(figure, title)
         yield style.rendered(figure, stem, caption)
 
 
@@ -131,7 +130,7 @@ def _draw_band(axes: Axes, treatment: Treatment, field: str, **look: Any) -> Non
     if len(rounds) == 1:
         axes.errorbar(rounds, mean, margin, **{"marker": "_", **look, "markevery": None})
     elif np.isfinite(mean).any():
-        axes.fill_between(rounds, mean - margin, mean + margin, color=look["color"], alpha=0.13, linewidth=0)
+        axes.fill_between(rounds, mean - margin, mean + margin, color=look["color"], alpha=0.08, linewidth=0)
         axes.plot(rounds, mean, **look)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from dflnet.monitor.words import counted
 from dflnet.report import facets, style, sweep_charts, sweep_tables
-from dflnet.report.comparison import AAL, ACCURACY, ASR, DRIFT, Comparison, Measure, compare
+from dflnet.report.comparison import AAL, ACCURACY, ASR, DRIFT, Comparison, Measure, Panel, compare
 from dflnet.report.document import Report, Section
-from dflnet.report.estimates import lead, verdict
+from dflnet.report.estimates import Lead, lead, verdict
 from dflnet.report.tables import shown
 from dflnet.study.results import Sweep
 
@@ -71,17 +71,9 @@ def _findings(comparison: Comparison) -> list[str]:
     for panel in comparison.panels:
         for measure in (*harm, ACCURACY):
             if found := lead([treatment.sample(measure) for treatment in panel.treatments]):
-                best, second = (panel.treatments[index].name for index in (found.best, found.next))
-                text = f"{best} has the highest {measure.name}, and {second} the next"
-                if gap := found.difference:
-                    text += f". The difference is {shown(gap)} over {counted(gap.seeds, 'seed')}"
-                if found.advantage is not None:
-                    text += f", an Advantage of {shown(100 * found.advantage)}%"
-                if gap and not gap.mean:
-                    text = f"{best} and {second} share the highest {measure.name}"
                 where = f"{', '.join(panel.names)}: " if panel.names else ""
-                findings.append(f"{where}{text} ({verdict(gap)}).")
-                verdicts.append(verdict(gap))
+                findings.append(where + _in_words(found, panel, measure))
+                verdicts.append(verdict(found.difference))
                 break
     if len(findings) <= _MOST_FINDINGS:
         return findings
@@ -89,6 +81,22 @@ def _findings(comparison: Comparison) -> list[str]:
     return [
         f"The highest treatment against the next, in {len(findings)} panels: {tally}. The tables name them."
     ]
+
+
+def _in_words(found: Lead, panel: Panel, measure: Measure) -> str:
+    best, second = (panel.treatments[index].name for index in (found.best, found.next))
+    gap, order = found.difference, f"{best} has the highest {measure.name}, and {second} the next"
+    if gap is None:
+        return f"{order}, but they have no seed in common."
+    if not gap.mean:
+        return f"{best} and {second} share the highest {measure.name} ({verdict(gap)})."
+    advantage = "with no Advantage, since the next is not positive"
+    if found.advantage is not None:
+        advantage = f"an Advantage of {shown(100 * found.advantage)}%"
+    noise = f"Over {gap.seeds} seeds, that is {verdict(gap)}"
+    if gap.seeds == 1:
+        noise = "That is from one seed only, and may be noise"
+    return f"{order}. The difference is {shown(gap)}, {advantage}. {noise}."
 
 
 def _cautions(sweep: Sweep, comparison: Comparison) -> Iterator[str]:

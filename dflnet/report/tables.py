@@ -85,10 +85,10 @@ def shown(cell: Cell) -> str:
     if isinstance(cell, Estimate):
         if cell.margin is None:
             return shown(cell.mean)
-        # One precision for both, and enough of it to show the margin.
-        places = max(
-            _places(max(abs(cell.mean), cell.margin)), _places(cell.margin) - 2 if cell.margin else 0
-        )
+        # One precision for both, with up to two more places if the margin needs them to show.
+        places = _places(max(abs(cell.mean), cell.margin))
+        if (needed := _places(cell.margin) - 2) in (places + 1, places + 2):
+            places = needed
         return f"{_rounded(cell.mean, places)} ± {_rounded(cell.margin, places)}"
     return str(cell) if isinstance(cell, int) else _rounded(cell, _places(cell))
 
