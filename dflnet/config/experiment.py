@@ -19,7 +19,9 @@ MAX_ROUNDS = 1_000_000
 
 
 class Experiment(Settings):
-    name: str = Field(default="experiment", min_length=1, max_length=200, description="the file's name by default")
+    name: str = Field(
+        default="experiment", min_length=1, max_length=200, description="the file's name by default"
+    )
     seed: Seed = 0
     rounds: int = Field(default=100, ge=1, le=MAX_ROUNDS)
     topology: Topology = Field(default_factory=lambda: Topology.model_validate({}))

@@ -36,11 +36,11 @@ class Config:
 def load_config(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Config:
     """Read a config, apply each `KEY=VALUE` in turn, and validate the result."""
     if isinstance(source, str | Path):
-        tree, name = read_tree(source), Path(source).stem
+        tree, name, folder = read_tree(source), Path(source).stem, Path(source).expanduser().resolve().parent
     else:
-        tree, name = tree_of(source), None
+        tree, name, folder = tree_of(source), None, None
     for text in overrides:
-        tree = override(tree, Experiment, *parse_override(text))
+        tree = override(tree, Experiment, *parse_override(text, folder))
     return config_from(tree, name)
 
 

@@ -1,6 +1,8 @@
 """Replaces one key of a tree, as `--set` and a sweep do."""
 
+import re
 from contextlib import suppress
+from pathlib import Path
 
 from dflnet.config.reader import parse_value
 from dflnet.config.schema import ANYTHING, Shape, is_family, rivals, shape_of, shapes_in
@@ -8,18 +10,34 @@ from dflnet.config.tree import MAX_DEPTH, TOO_DEEP, Node, located, split_key
 from dflnet.config.validation import chosen_kind, spelled_out
 from dflnet.errors import InputError
 from dflnet.kinds import Settings
+from dflnet.kinds.settings import Written
 from dflnet.kinds.spelling import fold, match, printable
 
 
-def parse_override(text: str) -> tuple[str, Node]:
-    """The key and the value of a `--set KEY=VALUE`."""
+def parse_override(text: str, beside: Path | None = None) -> tuple[str, Node]:
+    """The key and the value of a `--set KEY=VALUE`. A module that it names may lie in the folder `beside`."""
     place = f"--set {printable(text)}"
     key, equals, value = text.partition("=")
     if not equals:
         raise located(place, "", "expected KEY=VALUE, as in rounds=40.")
     if not value.strip():  # most likely a shell variable that was not set
         raise located(place, "", "expected a value after =. To go back to the default, write null.")
-    return key.strip(), parse_value(value, place)
+    node = parse_value(value, place)
+    if beside:
+        _find_modules(node, beside)
+    return key.strip(), node
+
+
+def _find_modules(node: Node, folder: Path) -> None:
+    if isinstance(node.value, dict):
+        for child in node.value.values():
+            _find_modules(child, folder)
+    elif isinstance(node.value, Written) and (named := re.fullmatch(r"([\w.]{1,200}):[\w.]+", node.value)):
+        path = named[1].replace(".", "/")
+        for candidate in (node.value.folder, folder):
+            if (candidate / f"{path}.py").is_file() or (candidate / path / "__init__.py").is_file():
+                node.value.folder = candidate
+                return
 
 
 def override(tree: Node, settings: type[Settings], key: str, value: Node) -> Node:

@@ -23,8 +23,12 @@ class Adversary(Settings):
 
     alternatives = ((("count",), ("fraction",)),)
 
-    count: int | None = Field(default=None, ge=0, description="compromised nodes; 5 unless the placement names them")
-    fraction: float | None = Field(default=None, gt=0, lt=1, description="their share of all nodes, rounded down")
+    count: int | None = Field(
+        default=None, ge=0, description="compromised nodes; 5 unless the placement names them"
+    )
+    fraction: float | None = Field(
+        default=None, gt=0, lt=1, description="their share of all nodes, rounded down"
+    )
     start_round: int = Field(default=0, ge=0, description="this many rounds are clean")
     placement: Placement = Field(default_factory=lambda: Placement.model_validate({}))
     attack: Attack = Field(default_factory=lambda: Attack.model_validate({}))
@@ -38,18 +42,30 @@ class Runtime(Settings):
         default="auto", description="each node's share of a GPU; `auto` shares the free GPUs evenly"
     )
     hosts: PositiveInt = Field(default=1, description="wait until the cluster has this many hosts")
-    start_timeout: PositiveFloat = Field(default=300, description="seconds to wait for hosts, or for a node to start")
-    node_timeout: PositiveFloat = Field(default=30, description="seconds after which a silent process counts as dead")
-    round_timeout: PositiveFloat = Field(default=3600, description="seconds after which a round counts as hung")
-    recoveries: int = Field(default=3, ge=0, description="restarts after accidents, with no new round between them")
-    warm_start: bool = Field(default=True, description="fork nodes from a process that has imported torch (Linux)")
+    start_timeout: PositiveFloat = Field(
+        default=300, description="seconds to wait for hosts, or for a node to start"
+    )
+    node_timeout: PositiveFloat = Field(
+        default=30, description="seconds after which a silent process counts as dead"
+    )
+    round_timeout: PositiveFloat = Field(
+        default=3600, description="seconds after which a round counts as hung"
+    )
+    recoveries: int = Field(
+        default=3, ge=0, description="restarts after accidents, with no new round between them"
+    )
+    warm_start: bool = Field(
+        default=True, description="fork nodes from a process that has imported torch (Linux)"
+    )
 
 
 class Checkpoints(Settings):
     """When the state of every node is saved, for recovery and for `dflnet resume`."""
 
     every: int = Field(default=20, ge=0, description="rounds between two checkpoints; 0 turns them off")
-    seconds: PositiveFloat = Field(default=300, description="also save when this long has passed since the last")
+    seconds: PositiveFloat = Field(
+        default=300, description="also save when this long has passed since the last"
+    )
     keep: int = Field(default=2, ge=1, description="how many to keep")
 
 
@@ -58,5 +74,9 @@ class Metrics(Settings):
 
     enabled: bool = True
     host: str = "127.0.0.1"
-    port: int = Field(default=9464, ge=0, le=65535, description="if it is busy, one of the next nine is taken")
-    linger: float = Field(default=15, ge=0, description="the longest wait, in seconds, for a scraper's last visit")
+    port: int = Field(
+        default=9464, ge=0, le=65535, description="if it is busy, one of the next nine is taken"
+    )
+    linger: float = Field(
+        default=15, ge=0, description="the longest wait, in seconds, for a scraper's last visit"
+    )

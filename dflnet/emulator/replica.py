@@ -1,6 +1,6 @@
 """One node in one arm: its state, and its way through a round's exchanges."""
 
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from typing import NamedTuple
 
 import torch
@@ -63,6 +63,10 @@ class Replica:
         if node.attack:
             node.attack.begin_round(node)
         self._protocol = self._spec.experiment.protocol.round(node)
+        if not isinstance(self._protocol, Generator):
+            raise MessageError(
+                "the protocol's round must be a generator. With no exchange, add `yield from ()`."
+            )
         return self._send(next(self._protocol, None))
 
     def advance(self, arrivals: Mapping[int, Arrival]) -> bytes | None:
@@ -93,6 +97,15 @@ class Replica:
         node = self.participant
         return {"protocol": node.memory, "attack": node.attack_memory, "defense": node.defense_memory}
 
+    def _refuse_unsavable_memory(self) -> None:
+        for owner, memory in self._memories().items():
+            for name, value in memory.items():
+                if not (isinstance(name, str) and isinstance(value, Tensor)):
+                    raise MessageError(
+                        f"the {owner}'s memory holds a {type(value).__name__} under {name!r}. "
+                        "It must map text to tensors, so that it can be saved."
+                    )
+
     def _reseed(self, purpose: str) -> None:
         node = self.participant
         reseed(stream_seed(node.seed, purpose, node.index, node.round, self._exchange), self._device)
@@ -100,6 +113,7 @@ class Replica:
     def _send(self, payload: Payload | None) -> bytes | None:
         node = self.participant
         if payload is None:
+            self._refuse_unsavable_memory()
             self.activity.diverged = not is_finite(node.weights)
             if self._spec.link_model and not self._exchange:
                 self.activity.emulated_seconds.append(self._spec.link_model.ready(node.index, 0))

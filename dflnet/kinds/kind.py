@@ -80,7 +80,7 @@ class Kind(Settings):
     @classmethod
     def _member(cls, found: Any, name: str) -> type[Self]:
         if not isinstance(found, type) or not issubclass(found, cls) or found is cls:
-            raise InputError(f"{name} must be a subclass of {cls.__module__}.{cls.__name__}.")
+            raise InputError(f"{name} must be a subclass of dflnet.parts.{cls.__name__}.")
         if inspect.isabstract(found):
             raise InputError(f"{name} must define {', '.join(sorted(found.__abstractmethods__))}.")
         if "kind" in found.model_fields:

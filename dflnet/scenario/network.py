@@ -11,6 +11,7 @@ from dflnet.deferred import nx
 from dflnet.errors import SettingError, within
 from dflnet.placement.base import Site
 from dflnet.placement.select import select
+from dflnet.scenario.gates import consulting
 from dflnet.streams import stream
 from dflnet.topology.indexed import indexed
 
@@ -20,7 +21,7 @@ DEFAULT_COUNT = 5
 def build_graph(experiment: Experiment) -> nx.Graph:
     """The run's graph before failures, under the ids that users see."""
     topology = experiment.topology
-    with within("topology"):
+    with consulting(topology, "topology"):
         return topology.build(stream(experiment.seed_for(topology.seed), "topology"))
 
 
@@ -57,8 +58,8 @@ def place_adversaries(experiment: Experiment, site: Site) -> list[int]:
     count = count_adversaries(adversary, len(site.ids)) if adversary else 0
     if adversary is None or count == 0:
         return []
-    with within("defense"):
+    with consulting(experiment.defense, "defense"):
         shown = experiment.defense.disguise(site, experiment.seed)
-    with within("adversary.placement"):
+    with consulting(adversary.placement, "adversary.placement"):
         chosen = select(adversary.placement, shown, count, experiment.seed)
     return sorted(node for node in chosen if node < len(site.ids))

@@ -18,6 +18,7 @@ from dflnet.errors import within
 from dflnet.events import ATTACKED, CLEAN
 from dflnet.placement.base import Site
 from dflnet.progress import Progress, silent
+from dflnet.scenario.gates import consulting, load_data, split_data
 from dflnet.scenario.network import build_graph, build_site, count_adversaries, place_adversaries
 from dflnet.streams import stream
 from dflnet.topology.connectivity import connectivity
@@ -80,20 +81,21 @@ def build_scenario(experiment: Experiment, progress: Progress = silent) -> tuple
     with within("links"):
         links = experiment.links
         link_model = links.resolve(site.graph, site.ids, experiment.seed) if links else None
-    with within("defense"):  # with a horizon of its own, since the clean arm must not depend on the adversary
+    with consulting(experiment.defense, "defense"):
+        # With a horizon of its own, since the clean arm must not depend on the adversary.
         survey = experiment.defense.survey(replace(site, horizon=experiment.rounds), experiment.seed)
     progress("Placing the adversaries")
     assault = plan_assault(experiment, site)
 
     progress("Loading the data")
-    with within("data.dataset"):
-        data = experiment.data.dataset.load(progress)
-    with within("data.partition"):
-        rng = stream(experiment.seed_for(experiment.data.seed), "partition")
-        rows = experiment.data.partition.split(data.train.labels, data.classes, len(site.ids), rng)
+    data = load_data(experiment.data.dataset, progress)
+    rng = stream(experiment.seed_for(experiment.data.seed), "partition")
+    rows = split_data(experiment.data.partition, data, len(site.ids), rng)
     check_attack(experiment, data)
     left_over = len(data.train) - sum(map(len, rows))
-    unused = [f"{left_over:,} of the {len(data.train):,} training examples are in no shard."] if left_over else []
+    unused = (
+        [f"{left_over:,} of the {len(data.train):,} training examples are in no shard."] if left_over else []
+    )
 
     scenario = Scenario(
         experiment=experiment,
@@ -119,13 +121,13 @@ def plan_assault(experiment: Experiment, site: Site) -> Assault | None:
 
 def check_attack(experiment: Experiment, data: Data) -> None:
     if experiment.adversary:
-        with within("adversary.attack"):
+        with consulting(experiment.adversary.attack, "adversary.attack"):
             experiment.adversary.attack.check(experiment.protocol, data.train, data.classes)
 
 
 def _schedule(experiment: Experiment, site: Site) -> Schedule:
     dynamics = experiment.dynamics
-    with within("protocol"):
+    with consulting(experiment.protocol, "protocol"):
         experiment.protocol.check(nx.DiGraph(site.graph) if dynamics and dynamics.one_way else site.graph)
     if dynamics is None:
         return {}
