@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from dflnet.config.dump import resolved
@@ -42,8 +41,6 @@ def test_the_stated_limits_are_the_real_ones():
 
 
 def test_the_examples_work(mine):
-    whole, own_kind = blocks("yaml")
+    (whole,) = blocks("yaml")
     assert mine.load(whole).adversary.placement.kind == "hopping_maxspan"
-    mine.write("my_graphs.py", blocks("python")[0])
-    assert mine.load(own_kind).topology.build(np.random.default_rng(0)).degree[0] == 8
     assert load_config({}).experiment.name == "experiment"
