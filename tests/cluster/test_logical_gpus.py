@@ -10,6 +10,8 @@ import dflnet
 from tests.support.launches import launching, on_actors
 from tests.support.runs import logged, summary_of
 
+SLOW = pytest.mark.skipif(not os.environ.get("DFLNET_SLOW_TESTS"), reason="slow: set DFLNET_SLOW_TESTS=1")
+
 
 def with_gpus(count):
     """Their ids are no real device's, so that torch sees none on a machine with GPUs either."""
@@ -32,7 +34,7 @@ def crowds(starts):
         (25, 1, "auto", [25], 0.04),
         (25, 2, "auto", [12, 13], 0.0769),
         (25, 3, "auto", [8, 8, 9], 0.1111),
-        (100, 8, "auto", [12] * 4 + [13] * 4, 0.0769),
+        pytest.param(100, 8, "auto", [12] * 4 + [13] * 4, 0.0769, marks=SLOW),
         (5, 2, 0.3, [2, 3], 0.3),
     ],
 )

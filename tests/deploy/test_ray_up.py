@@ -132,7 +132,9 @@ def test_a_killed_launcher_leaves_nothing_on_any_host(cluster):
 def test_a_run_survives_the_loss_of_a_whole_host(cluster, expected_hash):
     run, doomed = cluster.head.home / "bereft", cluster.workers[-1]
     doomed.path("/tmp/gate").touch()
-    launcher = cluster.head.start(f"{LAUNCH} --set runtime.hosts=3 --out bereft")
+    launcher = cluster.head.start(
+        f"{LAUNCH} --set runtime.hosts=3 --set runtime.node_timeout=15 --out bereft"
+    )
     wait_for_checkpoint(run, launcher)
     cluster.pull_the_plug(doomed)
     finish(launcher)

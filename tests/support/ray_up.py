@@ -42,11 +42,11 @@ def check_out(lab):
 
 
 def hurry(lab):
-    """Ray takes about a minute to give up on a silent host or head. Here it takes a quarter of that."""
+    """Ray takes a minute or two to give up on a silent host or head. Here it takes about 15 s."""
     for host in lab.hosts:
         (host.home / ".bashrc").write_text(
             "export RAY_health_check_period_ms=1000 RAY_health_check_timeout_ms=2000\n"
-            "export RAY_gcs_rpc_server_reconnect_timeout_s=15\n"
+            "export RAY_gcs_rpc_server_reconnect_timeout_s=15 RAY_raylet_liveness_self_check_interval_ms=1000\n"
         )
 
 
