@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -11,4 +12,7 @@ def command(
     from dflnet.kinds.spelling import printable
     from dflnet.report.api import report
 
+    gc.set_threshold(
+        100_000
+    )  # Matplotlib makes so many objects that collecting them takes a fifth of the time
     print(printable(report(folder), 1000))

@@ -50,6 +50,8 @@ MEASURES = (ASR, AAL, DROP, DRIFT, ACCURACY)
 @dataclass
 class Treatment:
     name: str
+    title: str
+    """For a figure or a sentence, where a bare number would not say what it is: `count 2`."""
     trials: list[Trial] = field(default_factory=list)
     """The completed ones."""
 
@@ -65,8 +67,9 @@ class Panel:
 
     @property
     def names(self) -> list[str]:
-        """As in `tree`, `adversary.count 2`."""
-        return [value if key == CASE else f"{key} {value}" for key, value in self.setting.items()]
+        """As in `tree`, `count 2`."""
+        short = shortened(list(self.setting))
+        return [value if key == CASE else f"{short[key]} {value}" for key, value in self.setting.items()]
 
     def reference(self, measure: Measure) -> Treatment | None:
         """What the others are set against: `random` or `none` if there is one, or else the first."""
@@ -92,6 +95,16 @@ class Comparison:
         return self.key is None or fold(self.key).split(".")[0] == "adversary"
 
 
+def _word(key: str) -> str:
+    return key.removesuffix(".kind").rpartition(".")[2]
+
+
+def shortened(keys: list[str]) -> dict[str, str]:
+    """A key goes by its last word, unless another has the same."""
+    words = [_word(key) for key in keys]
+    return {key: word if words.count(word) == 1 else key for key, word in zip(keys, words, strict=True)}
+
+
 def setting_of(trial: Trial) -> dict[str, str]:
     values = trial.values if trial.case is None else {CASE: trial.case, **trial.values}
     return {key: str(value) for key, value in values.items()}
@@ -108,7 +121,8 @@ def compare(sweep: Sweep) -> Comparison:
     for trial, setting in zip(sweep.trials, settings, strict=True):
         name = setting[key] if key else "all trials"
         panel = panels.setdefault(tuple(setting[other] for other in panel_keys), {})
-        treatment = panel.setdefault(name, Treatment(name))
+        bare = key is not None and isinstance(trial.values.get(key), int | float)
+        treatment = panel.setdefault(name, Treatment(name, f"{_word(str(key))} {name}" if bare else name))
         if trial.status == "completed":
             treatment.trials.append(trial)
     return Comparison(

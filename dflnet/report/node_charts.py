@@ -41,6 +41,8 @@ def network(run: Run) -> Chart:
         link_color="0.3",
     )
     if coloured:
+        if run.attacked:
+            discs.set_clim(np.nanmin(values[~hostile], initial=0), np.nanmax(values[~hostile], initial=1))
         figure.colorbar(discs, ax=axes, shrink=0.7, label=title)
         discs.set_label(None)  # its entry would take the colour of the first node
         axes.plot([], [], "o", color="0.2", markerfacecolor="0.85", markersize=7, label="honest")
@@ -52,8 +54,8 @@ def network(run: Run) -> Chart:
         lines.set(label="link down", zorder=0)
         axes.add_collection(lines)
     if down.any():
-        area = float(np.clip(9000 / len(nodes), 12, 90))
-        axes.scatter(*points[down].T, area, "black", marker="x", linewidths=1.2, label="node down")
+        (x, y), area = points[down].T, float(np.clip(9000 / len(nodes), 30, 70))
+        axes.scatter(x, y, area, "black", marker="X", edgecolors="white", linewidths=0.8, label="node down")
     axes.margins(0.08)
     style.add_legend(figure)
     return style.rendered(figure, "network", "The network as it last stood. An arrow is a one-way link.")
@@ -91,8 +93,7 @@ def traffic(run: Run, totals: Traffic) -> Chart:
     axes.set_ylim(0, 1.08 * max(10, *totals.sent_bytes, *totals.received_bytes))
     axes.yaxis.set_major_formatter(EngFormatter("B"))
     _over_nodes(axes, run, "Traffic")
-    style.add_legend(figure)
-    for handle in figure.legends[0].get_lines():
+    for handle in style.add_legend(figure).get_lines():
         handle.set_linewidth(6)
     return style.rendered(figure, "traffic", f"Bytes that each node sent and received in the {run.arm} arm.")
 
@@ -113,8 +114,8 @@ def _marker_size(run: Run) -> float:
 def _over_nodes(axes: Axes, run: Run, title: str) -> None:
     nodes = run.started.nodes
     if len(down := np.flatnonzero(_among(run, run.down))):
-        on_axis, size = axes.get_xaxis_transform(), _marker_size(run)
-        axes.plot(down, 0 * down, "kx", markersize=size, label="node down", transform=on_axis, clip_on=False)
+        on_axis = axes.get_xaxis_transform()
+        axes.plot(down, 0 * down, "kx", markersize=5, label="node down", transform=on_axis, clip_on=False)
     step = 1 if len(nodes) <= _MOST_TICKS else 5 * -(-len(nodes) // 125)
     names = [style.label(node, 16, 2).replace("\n", " ") for node in nodes[::step]]
     upright = len(names) * (1 + max(map(len, names))) > 90

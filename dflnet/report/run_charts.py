@@ -14,7 +14,10 @@ from dflnet.report.comparison import ASR, DRIFT
 from dflnet.report.document import Chart
 from dflnet.report.run_record import Run, Totals
 
-_ARMS: dict[str, dict[str, Any]] = {ATTACKED: {"color": style.RED, "linewidth": 1.8}, CLEAN: style.CLEAN_LINE}
+_ARMS: dict[str, dict[str, Any]] = {
+    ATTACKED: {"color": style.RED, "linewidth": 1.8, "marker": "o", "markersize": 7},
+    CLEAN: {**style.CLEAN_LINE, "marker": "s"},
+}
 
 
 def accuracy(run: Run) -> Chart:
@@ -23,7 +26,16 @@ def accuracy(run: Run) -> Chart:
     for arm in run.started.arms:
         _line(axes, rounds, [each.arms[arm].accuracy for each in run.evaluations], label=arm, **_ARMS[arm])
     worst = [each.arms[run.arm].worst_accuracy for each in run.evaluations]
-    _line(axes, rounds, worst, label="worst honest node", color=style.BLUE, linewidth=0.8, linestyle="-.")
+    _line(
+        axes,
+        rounds,
+        worst,
+        label="worst honest node",
+        color=style.BLUE,
+        linewidth=0.8,
+        linestyle="-.",
+        marker="v",
+    )
     _over_rounds(axes, run, "Accuracy (%)")
     style.add_legend(figure, 3 if run.attacked and run.link_failures and run.node_failures else 5)
     caption = "Mean accuracy of the live honest nodes."
@@ -93,8 +105,9 @@ def costs(run: Run) -> Iterator[Chart]:
 
 
 def _line(axes: Axes, x: Sequence[float | None], y: Sequence[float | None], **look: Any) -> None:
-    marker = "o" if len(x) <= 3 else None  # a lone point makes no line
-    axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), marker=marker, **look)
+    if len(x) > 3:  # only a few points need markers to be seen
+        look["marker"] = None
+    axes.plot(np.array(x, dtype=float), np.array(y, dtype=float), **look)
 
 
 def _over_rounds(axes: Axes, run: Run, title: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import MaxNLocator
 
 from dflnet.monitor.words import printable
@@ -25,7 +26,7 @@ LINES: list[dict[str, Any]] = [
     {"color": ORANGE, "marker": "s", "linestyle": (0, (6, 1.5)), "markerfacecolor": "white"},
     {"color": GREEN, "marker": "^", "linestyle": "-."},
     {"color": RED, "marker": "D", "linestyle": (0, (1, 1)), "markerfacecolor": "white"},
-    {"color": "#882255", "marker": "x", "linestyle": "-"},
+    {"color": "#882255", "marker": "x", "linestyle": (0, (10, 1.5, 2, 1.5))},
     {"color": "#56b4e9", "marker": "v", "linestyle": (0, (2, 1))},
     {"color": "0.3", "marker": "o", "linestyle": (0, (5, 1, 1, 1, 1, 1)), "markerfacecolor": "white"},
     {"color": "#cc79a7", "marker": "P", "linestyle": (0, (8, 2))},
@@ -61,7 +62,7 @@ def house_style() -> AbstractContextManager[None]:
 def label(text: object, width: int = 28, lines: int = 3) -> str:
     """Users' text for a figure. A letter that the font lacks is spelled out, since boxes all look the same."""
     spelled = "".join(c if ord(c) in _letters() else ascii(c)[1:-1] for c in printable(text))
-    half = width * (lines - 1) // 2
+    half = (width * lines - 1) // 2
     if len(spelled) > width * lines:
         spelled = f"{spelled[:half]}…{spelled[-half:]}"  # long names often differ only at the end
     return textwrap.fill(spelled, width)
@@ -71,15 +72,14 @@ def whole_rounds(axes: Axes, ticks: int = 8) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
-def add_legend(figure: Figure, columns: int = 5) -> None:
+def add_legend(figure: Figure, columns: int = 5, place: Any = "outside upper center") -> Legend:
     """One for all the axes, above them."""
     entries = {
         name: handle
         for axes in figure.axes
         for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    if entries:
-        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+    return figure.legend(entries.values(), entries, loc=place, ncols=columns)
 
 
 def rendered(figure: Figure, name: str, caption: str) -> Chart:

@@ -13,29 +13,31 @@ from dflnet.report.document import Chart
 from dflnet.report.estimates import band, estimate, paired
 
 _MOST_ROWS = 40
+_ALL_MARKED = 12
 
 
 def curves(comparison: Comparison, field: str, title: str, caption: str) -> Iterator[Chart]:
     """`field` is one of a `Point`'s."""
     panels = [p for p in facets.cut(comparison.panels, len(style.LINES)) if _having(p.treatments, field)]
-    names = list(dict.fromkeys(each.name for panel in comparison.panels for each in panel.treatments))
+    names = list(dict.fromkeys(each.title for panel in comparison.panels for each in panel.treatments))
     one_legend = len(names) <= len(style.LINES)
     height = 2.6 if len(panels) == 1 or not one_legend else 1.8 if len(panels) <= 6 else 1.3
     for name, figure, cells in facets.pages(f"{field}_curves", panels, height, not one_legend):
         for axes, panel in cells:
             for place, treatment in enumerate(panel.treatments):
-                index = names.index(treatment.name) if one_legend else place
+                index = names.index(treatment.title) if one_legend else place
                 # Staggered, so that the markers of equal curves do not hide each other.
                 look = {**style.LINES[index], "markevery": (0.02 + 0.2 * place / len(panel.treatments), 0.2)}
                 # The space keeps Matplotlib from hiding a name that starts with an underscore.
-                _draw_band(axes, treatment, field, label=f" {style.label(treatment.name)}", **look)
+                _draw_band(axes, treatment, field, label=f" {style.label(treatment.title)}", **look)
             if field == "accuracy" and comparison.shares_clean_arm:
                 for twin in _having(panel.treatments, "clean_accuracy")[:1]:
                     _draw_band(axes, twin, "clean_accuracy", label="clean twin", **style.CLEAN_LINE)
             starts = {trial.start_round for each in panel.treatments for trial in each.trials}
             for start in sorted(start for start in starts if start is not None):
                 axes.axvline(start, label="attack starts", **style.ATTACK_LINE)
-            style.whole_rounds(axes, 5)
+            axes.set_xlim(left=0)
+            style.whole_rounds(axes, 5 if len(cells) <= 4 else 3)
             axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             axes.grid(axis="y")
             if field != "drift":
@@ -43,13 +45,10 @@ def curves(comparison: Comparison, field: str, title: str, caption: str) -> Iter
                 axes.set_ylim(max(low, -2), min(high, 102))
             if not one_legend:
                 axes.legend(fontsize=6, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.12))
-        if field != "drift":
-            facets.align(figure.axes, "y")
-            for axes in figure.axes:
-                axes.tick_params(labelleft=facets.is_first_in_row(axes))
+        facets.align(figure, "y")
+        facets.align(figure, "x")
         if one_legend:
-            longest = min(28, max(13, *map(len, names)))
-            style.add_legend(figure, int(figure.get_figwidth() / (0.6 + 0.062 * longest)))
+            facets.add_legend(figure, names)
         facets.name_axes(figure, "Round", title)
         yield style.rendered(figure, name, caption)
 
@@ -75,7 +74,7 @@ def differences(comparison: Comparison, measure: Measure) -> Iterator[Chart]:
             if any(paired(other.sample(measure), reference.sample(measure)) for other in others):
                 references[tuple(panel.names)] = reference
                 panels.append(Panel(panel.setting, others))
-    names = {reference.name for reference in references.values()}
+    names = {reference.title for reference in references.values()}
 
     def draw(axes: Axes, panel: Panel) -> None:
         reference = references[tuple(panel.names)]
@@ -88,9 +87,9 @@ def differences(comparison: Comparison, measure: Measure) -> Iterator[Chart]:
             rows = [(row, e.mean, e.margin) for row, e in enumerate(found) if e and e.is_clear == clear]
             _draw_intervals(axes, rows, **look)
         if len(names) > 1:
-            axes.set_xlabel(style.label(f"minus {reference.name}"))
+            axes.set_xlabel(style.label(f"minus {reference.title}"))
 
-    against = f" minus that of {style.label(*names, 40, 2)}" if len(names) == 1 else ": difference"
+    against = f" minus that of {style.label(min(names), 40, 2)}" if len(names) == 1 else ": difference"
     caption = (
         f"Differences in {measure.name}, paired by seed, with 95% intervals. A filled mark is beyond the noise. "
         "A hollow one is within it, or has one seed only."
@@ -103,16 +102,19 @@ def _by_row(
     name: str, panels: Sequence[Panel], draw: Callable[[Axes, Panel], None], title: str, caption: str
 ) -> Iterator[Chart]:
     """A row for each treatment."""
-    rows = {tuple(style.label(each.name) for each in panel.treatments) for panel in panels}
-    lines = max((len(row) * (1 + text.count("\n")) for row in rows for text in row), default=0)
+    rows = {tuple(style.label(each.title) for each in panel.treatments) for panel in panels}
+    lines = max((len(row) * (1 + 0.65 * text.count("\n")) for row in rows for text in row), default=0)
     for stem, figure, cells in facets.pages(name, panels, 0.3 + 0.19 * lines, own_labels=len(rows) > 1):
         for axes, panel in cells:
             draw(axes, panel)
             labelled = panel.treatments if len(rows) > 1 or facets.is_first_in_row(axes) else []
-            axes.set_yticks(range(len(labelled)), [style.label(each.name) for each in labelled])
+            axes.set_yticks(range(len(labelled)), [style.label(each.title) for each in labelled])
             axes.set_ylim(len(panel.treatments) - 0.4, -0.6)
-            axes.xaxis.set_major_locator(MaxNLocator(7 if len(cells) == 1 else 4, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_locator(
+                MaxNLocator(7 if len(cells) == 1 else 4 if len(cells) <= 6 else 3, steps=[1, 2, 5, 10])
+            )
             axes.grid(axis="x")
+        facets.align(figure, "x")
         facets.name_axes(figure, title)
         yield style.rendered(figure, stem, caption)
 
@@ -131,7 +133,7 @@ def _draw_band(axes: Axes, treatment: Treatment, field: str, **look: Any) -> Non
         axes.errorbar(rounds, mean, margin, **{"marker": "_", **look, "markevery": None})
     elif np.isfinite(mean).any():
         axes.fill_between(rounds, mean - margin, mean + margin, color=look["color"], alpha=0.08, linewidth=0)
-        axes.plot(rounds, mean, **look)
+        axes.plot(rounds, mean, **(look | {"markevery": None} if len(rounds) <= _ALL_MARKED else look))
 
 
 def _draw_intervals(axes: Axes, found: Sequence[tuple[int, float, float | None]], **look: Any) -> None:

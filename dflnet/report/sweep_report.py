@@ -84,7 +84,7 @@ def _findings(comparison: Comparison) -> list[str]:
 
 
 def _in_words(found: Lead, panel: Panel, measure: Measure) -> str:
-    best, second = (panel.treatments[index].name for index in (found.best, found.next))
+    best, second = (panel.treatments[index].title for index in (found.best, found.next))
     gap, order = found.difference, f"{best} has the highest {measure.name}, and {second} the next"
     if gap is None:
         return f"{order}, but they have no seed in common."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from dflnet.report.comparison import Comparison, Measure, Panel, Treatment, setting_of
+from dflnet.report.comparison import Comparison, Measure, Panel, Treatment, setting_of, shortened
 from dflnet.report.estimates import Estimate, estimate, lead, paired, verdict
 from dflnet.report.tables import Cell, Column, Table
 from dflnet.study.folder import gist
@@ -16,7 +16,11 @@ _VERDICT = Column("verdict", "Verdict")
 
 def summary(comparison: Comparison) -> Table:
     key, measures = comparison.key or "treatment", comparison.measures
-    columns = [Column(key, key), _SEEDS, *(Column(m.key, m.title, Estimate) for m in measures)]
+    columns = [
+        *_keys([*comparison.panel_keys, key]),
+        _SEEDS,
+        *(Column(m.key, m.title, Estimate) for m in measures),
+    ]
     rows: list[list[Cell]] = [
         [
             *panel.setting.values(),
@@ -28,7 +32,7 @@ def summary(comparison: Comparison) -> Table:
         for treatment in panel.treatments
     ]
     caption = "Means over seeds ± half the 95% interval"
-    return Table("summary", caption, [*_setting(comparison), *columns], rows, folded=len(rows) > 30)
+    return Table("summary", caption, columns, rows, folded=len(rows) > 30)
 
 
 def advantages(comparison: Comparison, measure: Measure) -> Table:
@@ -41,7 +45,7 @@ def advantages(comparison: Comparison, measure: Measure) -> Table:
                 [*panel.setting.values(), *names, gap.seeds if gap else 0, gap, percent, verdict(gap)]
             )
     columns = [
-        *_setting(comparison),
+        *_keys(comparison.panel_keys),
         Column("best", "Highest"),
         Column("next", "Next"),
         _SEEDS,
@@ -61,7 +65,7 @@ def differences(comparison: Comparison, measure: Measure) -> Table:
             seeds, p = (gap.seeds, gap.p) if gap else (0, None)
             rows.append([*panel.setting.values(), one.name, other.name, seeds, gap, p, verdict(gap)])
     columns = [
-        *_setting(comparison),
+        *_keys(comparison.panel_keys),
         Column("treatment", "Treatment"),
         Column("minus", "Minus"),
         _SEEDS,
@@ -74,14 +78,14 @@ def differences(comparison: Comparison, measure: Measure) -> Table:
 
 
 def failures(trials: list[Trial]) -> Table:
-    columns = [Column(key, key) for key in setting_of(trials[0])]
+    columns = _keys(list(setting_of(trials[0])))
     columns += [Column("seed", "Seed", float), Column("trial", "Trial"), Column("error", "Error")]
     rows: list[list[Cell]] = [[*setting_of(t).values(), t.seed, t.id, gist(t.error or "")] for t in trials]
     return Table("failed_trials", "The whole error is in trials/TRIAL.json", columns, rows)
 
 
-def _setting(comparison: Comparison) -> list[Column]:
-    return [Column(key, key) for key in comparison.panel_keys]
+def _keys(keys: list[str]) -> list[Column]:
+    return [Column(key, word.capitalize()) for key, word in shortened(keys).items()]
 
 
 def _pairs(panel: Panel, measure: Measure) -> Iterator[tuple[Treatment, Treatment]]:

@@ -24,7 +24,6 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         '"': r"\texttt{\char34}",
-        "-": "-{}",
     }
 )
 
@@ -114,6 +113,6 @@ def _latex(cell: Cell) -> str:
     if cell is None:
         return "--"
     if isinstance(cell, str):
-        return printable(cell).translate(_LATEX)
+        return re.sub("-(?=-)", "-{}", printable(cell).translate(_LATEX))
     text = shown(cell).replace("−", "-").replace("±", r"\pm")
     return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text) + "$"

@@ -127,7 +127,7 @@ def test_more_treatments_than_line_styles_are_all_drawn(tmp_path):
     with drawn() as figures:
         list(sweep_charts.curves(compare(read_sweep(tmp_path)), "drift", "", ""))
     names = [line.get_label().strip() for axes in figures["drift_curves"].axes for line in axes.lines]
-    assert [name for name in names if name.isdigit()] == [str(count) for count in range(11)]
+    assert [name for name in names if "count" in name] == [f"count {count}" for count in range(11)]
 
 
 def test_no_two_lines_differ_by_colour_alone():

@@ -1,8 +1,13 @@
-"""Made-up folders of sweeps and runs, and a reader of reports' pages."""
+"""Made-up folders of sweeps and runs, and a reader of reports' pages.
+
+`python -m tests.support.reports FOLDER` writes a sweep of 1,000 trials, to time a report on.
+"""
 
 import itertools
+import sys
 from contextlib import contextmanager
 from html.parser import HTMLParser
+from pathlib import Path
 from unittest import mock
 
 import networkx as nx
@@ -82,3 +87,11 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+if __name__ == "__main__":
+    rng = np.random.default_rng(0)
+    vary = {"adversary.attack.epsilon": [50, 100, 250, 500, 1000], PLACEMENT: ["random", *"abcd"]}
+    write_sweep(
+        Path(sys.argv[1]), vary, 20, lambda *_: outcome(rng.normal(20, 5), 100), ["x", "y"], start_round=25
+    )
