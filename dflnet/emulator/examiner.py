@@ -52,6 +52,7 @@ class Examiner:
         @cache
         def success_rate(owner: str, attack: str) -> float | None:
             examples = triggered(attack)
+            reseed(stream_seed(experiment.seed, "triggered", clean.index, round), clean.weights.device)
             return arms[owner].learner.score(examples).accuracy if examples else None
 
         results = {CLEAN: plain(CLEAN)}
@@ -60,5 +61,6 @@ class Examiner:
             results[arm] = plain(owners[arm])._replace(
                 drift=drift if np.isfinite(drift) else None,
                 asr=success_rate(owners[arm], repr(assault.attack)),
+                clean_asr=success_rate(CLEAN, repr(assault.attack)),
             )
         return results

@@ -31,6 +31,11 @@ class Fabric:
         found = nx.strongly_connected_components(self.graph.subgraph(self.live)) if directed else self.pieces
         return set(map(frozenset, found))
 
+    def is_cut_like(self, other: "Fabric") -> bool:
+        """Pieces count too: when the last one-way arc between two components fails, each keeps the wrong Σy."""
+        same_pieces = set(map(frozenset, self.pieces)) == set(map(frozenset, other.pieces))
+        return same_pieces and self.components == other.components
+
     def reach(self, sources: set[int]) -> set[int]:
         """The live nodes that share a piece with one of `sources`."""
         return {node for piece in self.pieces if piece & sources for node in piece}

@@ -21,7 +21,9 @@ def figures(scenario: Scenario, ledger: Ledger, arm: str, hashes: Mapping[str, s
     final = totals.evaluated if hashes else None
     score = final.arms[ATTACKED if attacked else CLEAN] if final else None
     honest = score.accuracy if score else None
-    own = [n.accuracy for n in final.nodes if (n.arm, n.role) == (ATTACKED, "adversary")] if final else []
+    nodes = final.nodes if final else []
+    own = [n.accuracy for n in nodes if (n.arm, n.role) == (ATTACKED, "adversary")]
+    baseline = [n.asr for n in nodes if (n.arm, n.role) == (CLEAN, "honest") and n.asr is not None]
     selfish = fmean(own) if own else None
     fabric = Fabric(scenario, network_after(scenario, ledger.round))
     experiment, traffic = scenario.experiment, totals.traffic()
@@ -37,6 +39,7 @@ def figures(scenario: Scenario, ledger: Ledger, arm: str, hashes: Mapping[str, s
         "adversary_advantage": None if selfish is None or honest is None else selfish - honest,
         "aal": final.aal if final and honest is not None else None,
         "asr": final and final.asr,
+        "clean_asr": fmean(baseline) if baseline else None,
         "drift": final and final.drift,
         "consensus_distance": score and score.consensus_distance,
         "tracker_residual": score and score.tracker_residual,

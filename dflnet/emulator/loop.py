@@ -61,10 +61,11 @@ class RoundLoop:
         checkpoints, last_saved = experiment.checkpoints, time.monotonic()
         for round in range(self._ledger.round + 1, experiment.rounds + 1):
             started_at = time.perf_counter()
-            components = self._fabric.components
+            before, network_changed = self._fabric, False
             if round in self._scenario.schedule:
                 yield Step(self._change_network(round))
-            reports = self._engine.run_round(self._commands(round, components != self._fabric.components))
+                network_changed = not self._fabric.is_cut_like(before)
+            reports = self._engine.run_round(self._commands(round, network_changed))
             events = self._record(round, reports)
             yield Step([*events, self._finished(reports, time.perf_counter() - started_at)], self._ledger)
 

@@ -69,6 +69,8 @@ class Examination(NamedTuple):
     asr: float | None
     weights_sketch: np.ndarray
     imbalance_sketch: np.ndarray | None
+    clean_asr: float | None = None
+    """That of the node's clean twin, under this arm's trigger."""
 
 
 @dataclass

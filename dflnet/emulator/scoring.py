@@ -41,7 +41,7 @@ def evaluate(
                 accuracy=exam.accuracy,
                 loss=exam.loss,
                 drift=exam.drift,
-                asr=exam.asr,
+                asr=found[ATTACKED][node].clean_asr if assault and name == CLEAN else exam.asr,
             )
             for name, exams in found.items()
             for node, exam in exams.items()

@@ -1,6 +1,5 @@
 """`launch` and `resume`, for Python and for the command line."""
 
-import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,11 +9,13 @@ from typing import Any
 from dflnet.config.loader import load_config
 from dflnet.events import Event, RunEnded
 from dflnet.launcher.supervisor import Observer, Supervisor, progress_for
+from dflnet.runs.checkpoints import Checkpoints
 from dflnet.runs.creation import CONFIG, new_run, refuse_existing
 from dflnet.runs.events import intact_events, read_events
 from dflnet.runs.lock import locked
 from dflnet.runs.manifest import read_manifest
-from dflnet.runs.writer import METRIC_COLUMNS, SUMMARY, metric_rows
+from dflnet.runs.summary import completed_summary
+from dflnet.runs.writer import METRIC_COLUMNS, metric_rows
 from dflnet.scenario.scenario import build_scenario
 
 
@@ -74,8 +75,9 @@ def resume(
     manifest = read_manifest(folder)
     with locked(folder):
         recall(intact_events(folder))
-        summary = _completed_summary(folder)
+        summary = completed_summary(folder)
         if summary:
+            Checkpoints(folder).clear()  # in case it was killed just before doing so
             observer(RunEnded(status="completed", error=None, folder=str(folder), summary=summary))
             return Result(folder.resolve(), summary)
         loaded = load_config(folder / CONFIG, overrides)
@@ -85,11 +87,3 @@ def resume(
             manifest.refuse_other_inputs(scenario, shards)
             summary = Supervisor(folder, scenario, shards, observer, began).run(address, resumed=True)
     return Result(folder.resolve(), summary)
-
-
-def _completed_summary(folder: Path) -> dict[str, Any] | None:
-    try:
-        summary: dict[str, Any] = json.loads((folder / SUMMARY).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-    return summary if summary["status"] == "completed" else None

@@ -1,5 +1,6 @@
 """Sees a run through to its end. After an accident it goes back to the last checkpoint, as a resume does."""
 
+import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -50,10 +51,13 @@ class Supervisor:
         self._ledger = self._blank_ledger()
         self._startup_seconds: float | None = None
         self._crashes = 0
+        self._untouched = False
+        """A resume that ends before it has gone back to a checkpoint leaves the folder as it was."""
         self._summary: dict[str, Any] | None = None
 
     def run(self, address: str | None, resumed: bool) -> dict[str, Any]:
         """The summary. However the run ends, the folder says how."""
+        self._untouched = resumed
         try:
             with open_backend(self._scenario, self._shards, address, progress_for(self._observer)) as backend:
                 self._persevere(backend, resumed)
@@ -108,6 +112,7 @@ class Supervisor:
         start = self._checkpoints.latest(self._writer.last_logged_round(), notes.append)
         self._ledger = start.ledger if start else self._blank_ledger()
         history = self._writer.roll_back(self._ledger.round)
+        self._untouched = False
         self._writer.write_links(link_rows(self._scenario, self._ledger))
         self._crashes = sum(isinstance(event, NodeCrashed) for event in history)
 
@@ -143,7 +148,7 @@ class Supervisor:
         self._observer(ending)
 
     def _end_badly(self, status: Status, error: str | None) -> None:
-        if self._summary is None:
+        if self._summary is None and not self._untouched:
             ending = self._ending(status, error, {})
             with suppress(OSError):  # the disk may be why
                 self._store(ending)
@@ -164,7 +169,7 @@ class Supervisor:
             "wall_seconds": time.monotonic() - self._began,
             "versions": package_versions(),
         }
-        return RunEnded(status=status, error=error, folder=str(self._writer.folder), summary=summary)
+        return RunEnded(status=status, error=error, folder=_as_text(self._writer.folder), summary=summary)
 
     def _store(self, ending: RunEnded) -> None:
         self._writer.write_links(link_rows(self._scenario, self._ledger))
@@ -180,11 +185,16 @@ class Supervisor:
         return Ledger.blank(self._scenario.arms, len(self._scenario.site.ids))
 
 
+def _as_text(path: Path | str) -> str:
+    """A path need not be UTF-8, but an event must."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def _run_started(scenario: Scenario, folder: Path) -> RunStarted:
     experiment, ids, arm = scenario.experiment, scenario.site.ids, scenario.arms[0]
     return RunStarted(
         name=experiment.name,
-        run=folder.resolve().name,
+        run=_as_text(folder.resolve().name),
         rounds=experiment.rounds,
         engine=experiment.runtime.engine,
         arms=scenario.arms,

@@ -12,6 +12,7 @@ from dflnet.kinds import NodeId
 from dflnet.learning.repeatable import repeatable
 from dflnet.runs.creation import CONFIG
 from dflnet.runs.manifest import read_manifest
+from dflnet.runs.summary import completed_summary
 from dflnet.runs.writer import model_path
 from dflnet.topology.indexed import find_node
 
@@ -26,13 +27,17 @@ def load_model(run: str | Path, node: NodeId, arm: str = ATTACKED) -> torch.nn.M
     if arm not in (ATTACKED, CLEAN):
         raise InputError(f"There is no arm {arm!r}. Use {ATTACKED!r} or {CLEAN!r}.")
     index = find_node(manifest.nodes, node)
-    path = model_path(folder, arm, index)
-    if not path.parent.exists():
-        path = model_path(folder, CLEAN, index)
-    if not path.exists():
-        why = f"node {node!r} had failed by the end" if path.parent.exists() else "the run has not completed"
-        raise InputError(f"{folder} has no such model: {why}.")
+    summary = completed_summary(folder)
+    if summary is None:
+        raise InputError(f"{folder} has no such model: the run has not completed.")
+    if manifest.nodes[index] in summary["failed_nodes"]:
+        raise InputError(f"{folder} has no such model: node {node!r} had failed by the end.")
+    path = model_path(folder, arm if summary["clean_model_hash"] else CLEAN, index)
+    try:
+        weights = safetensors.torch.load_file(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from None
     with repeatable(torch.device("cpu")):  # building draws random numbers, which must not be the caller's
         module = load_config(folder / CONFIG).experiment.model.build(manifest.shape, manifest.classes)
-    module.load_state_dict(safetensors.torch.load_file(path))
+    module.load_state_dict(weights)
     return module.eval()

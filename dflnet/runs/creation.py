@@ -13,17 +13,24 @@ import networkx as nx
 from dflnet.config.dump import to_yaml
 from dflnet.errors import InputError
 from dflnet.kinds import user_code
-from dflnet.runs.files import replace
+from dflnet.runs.events import EVENTS
+from dflnet.runs.files import as_csv, replace
 from dflnet.runs.lock import LOCK, locked
 from dflnet.runs.manifest import MANIFEST, Manifest
+from dflnet.runs.writer import METRIC_COLUMNS, METRICS
 from dflnet.scenario.scenario import Scenario, Shards
 
 CONFIG = "config.yaml"
 GRAPH = "graph.graphml"
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def refuse_existing(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(entry.name != LOCK for entry in out.iterdir())):
+    try:
+        taken = out.exists() and (not out.is_dir() or any(entry.name != LOCK for entry in out.iterdir()))
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}.") from None
+    if taken:
         advice = "Choose another --out" + (
             ", or continue it with `dflnet resume`." if (out / MANIFEST).exists() else "."
         )
@@ -32,7 +39,7 @@ def refuse_existing(out: Path) -> None:
 
 @contextmanager
 def new_run(out: Path | None, scenario: Scenario, shards: Shards) -> Iterator[Path]:
-    """A locked folder. If the run is refused as bad input, nothing of it stays."""
+    """A locked folder. Nothing stays of a run that is refused, or stopped before it could be resumed."""
     existed = out is not None and out.exists()
     try:
         folder = out or fresh_folder(Path("runs"), scenario.experiment.name)
@@ -45,7 +52,9 @@ def new_run(out: Path | None, scenario: Scenario, shards: Shards) -> Iterator[Pa
         try:
             _write_plan(folder, scenario, shards)
             yield folder
-        except InputError:
+        except BaseException as error:
+            if not isinstance(error, InputError) and (folder / MANIFEST).exists():
+                raise
             for entry in folder.iterdir():
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
             if not existed:
@@ -71,7 +80,8 @@ def _write_plan(folder: Path, scenario: Scenario, shards: Shards) -> None:
         **user_code.sources(scenario.experiment),
         CONFIG: to_yaml(scenario.experiment),
         GRAPH: "\n".join(nx.generate_graphml(_labelled_graph(scenario))) + "\n",
-        "events.jsonl": "",
+        EVENTS: "",
+        METRICS: as_csv([METRIC_COLUMNS]),
         MANIFEST: Manifest.of(scenario, shards).model_dump_json(),
     }
     try:
@@ -84,6 +94,7 @@ def _write_plan(folder: Path, scenario: Scenario, shards: Shards) -> None:
 
 def _labelled_graph(scenario: Scenario) -> nx.Graph:
     site, adversaries = scenario.site, scenario.adversaries(scenario.arms[0])
+    ids = [_NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], str(name)) for name in site.ids]
     graph = type(site.graph)()
     if "radius" in site.graph.graph:
         graph.graph["radius"] = float(site.graph.graph["radius"])
@@ -91,6 +102,6 @@ def _labelled_graph(scenario: Scenario) -> nx.Graph:
         place = {
             axis: float(attributes[axis]) for axis in "xy" if isinstance(attributes.get(axis), int | float)
         }
-        graph.add_node(site.ids[node], role="adversary" if node in adversaries else "honest", **place)
-    graph.add_edges_from((site.ids[i], site.ids[j]) for i, j in site.graph.edges)
+        graph.add_node(ids[node], role="adversary" if node in adversaries else "honest", **place)
+    graph.add_edges_from((ids[i], ids[j]) for i, j in site.graph.edges)
     return graph

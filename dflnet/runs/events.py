@@ -13,6 +13,7 @@ from dflnet.errors import InputError, RunError
 from dflnet.events import Event, RoundEvent, RunEnded
 from dflnet.runs.lock import is_locked
 from dflnet.runs.manifest import read_manifest
+from dflnet.runs.summary import completed_summary
 
 EVENTS = "events.jsonl"
 
@@ -46,8 +47,9 @@ def follow(folder: Path) -> Iterator[Event]:
                         to_skip -= counts
                         continue
                     landmarks += counts
-                    if isinstance(event, RunEnded) and event.status != "completed" and is_locked(folder):
-                        continue  # either it is being resumed, or we look again in a moment
+                    stopped = isinstance(event, RunEnded) and event.status != "completed"
+                    if stopped and (is_locked(folder) or not _is_current(file)):
+                        continue  # either it is resumed, or we look again in a moment
                     yield event
                     if isinstance(event, RunEnded):
                         return
@@ -61,6 +63,8 @@ def _ending(folder: Path) -> RunEnded:
     for event in read_events(folder):
         if isinstance(event, RunEnded):
             return event
+    if summary := completed_summary(folder):  # killed between the summary and the last event
+        return RunEnded(status="completed", error=None, folder=str(folder), summary=summary)
     raise RunError(f"{folder}: the run was killed before it ended. `dflnet resume` continues it.")
 
 
@@ -72,7 +76,10 @@ def _open(folder: Path) -> BinaryIO:
 
 
 def _is_current(file: BinaryIO) -> bool:
-    return os.path.samestat(os.fstat(file.fileno()), Path(file.name).stat())
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), Path(file.name).stat())
+    except FileNotFoundError:
+        return False
 
 
 def _whole_lines(file: BinaryIO) -> Iterator[Event]:

@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel
 
-from dflnet.config.dump import resolved
+from dflnet.config.dump import as_plain, resolved
 from dflnet.config.experiment import Experiment
+from dflnet.config.schema import shapes_in
 from dflnet.errors import InputError, SettingError
-from dflnet.kinds import NodeId
+from dflnet.kinds import Kind, NodeId, Settings
 from dflnet.scenario.scenario import Scenario, Shards
 
 FORMAT = 1
@@ -36,26 +37,22 @@ class Manifest(BaseModel):
             nodes=scenario.site.ids,
             shape=scenario.shape,
             classes=scenario.classes,
-            settings=_fixed_settings(scenario.experiment),
+            settings=_stored(scenario.experiment),
             fingerprints=_fingerprints(scenario, shards),
         )
 
     def refuse_other_settings(self, experiment: Experiment) -> None:
-        now = _fixed_settings(experiment)
-        # A key that the manifest lacks within a section is one that a later dflnet has added.
-        new_sections = [
-            key for key in ("adversary", "dynamics", "links") if key in now and key not in self.settings
-        ]
-        for key in (*new_sections, *_differences(self.settings, now)):
+        for key in _differences(self.settings, experiment):
             raise SettingError(
                 key, "differs from what the run was launched with. Launch a new run to change it."
             )
 
     def refuse_other_inputs(self, scenario: Scenario, shards: Shards) -> None:
-        for what in _differences(self.fingerprints, _fingerprints(scenario, shards)):
-            raise InputError(
-                f"The run was launched with other {what} than its config gives now, so it cannot go on."
-            )
+        for what, digest in _fingerprints(scenario, shards).items():
+            if self.fingerprints.get(what, digest) != digest:
+                raise InputError(
+                    f"The run was launched with other {what} than its config gives now, so it cannot go on."
+                )
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -70,18 +67,31 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{folder / MANIFEST} cannot be read: {error}") from None
 
 
-def _fixed_settings(experiment: Experiment) -> dict[str, Any]:
-    settings: dict[str, Any] = json.loads(json.dumps(resolved(experiment), default=str))
-    return settings
+def _stored(setting: Any) -> Any:
+    return json.loads(json.dumps(as_plain(setting), default=str))
 
 
 def _differences(then: Any, now: Any, key: str = "") -> Iterator[str]:
+    """The keys at which live settings differ from stored ones."""
     if key in _FREE:
         return
-    if isinstance(then, dict) and isinstance(now, dict):
-        for name in then:
-            yield from _differences(then[name], now.get(name), f"{key}.{name}".lstrip("."))
-    elif then != now:
+    if isinstance(then, dict) and isinstance(now, Settings):
+        prefix, written = f"{key}." if key else "", resolved(now)
+        if isinstance(now, Kind) and then.get("kind") != now.name_of_kind():
+            yield f"{prefix}kind"
+        for name, (attribute, field) in zip(
+            shapes_in(type(now)), type(now).model_fields.items(), strict=True
+        ):
+            value = getattr(now, attribute)
+            if name in then:
+                yield from _differences(then[name], value, prefix + name)
+            elif name in written and value != field.get_default(call_default_factory=True):
+                # It was unset, or a later dflnet has added it. Either way the run had its default.
+                yield from _differences(None, value, prefix + name)
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        for index, pair in enumerate(zip(then, now, strict=True)):
+            yield from _differences(*pair, f"{key}.{index}")
+    elif then != _stored(now):
         yield key
 
 

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,10 @@ from dflnet.emulator.ledger import LINK_COLUMNS
 from dflnet.events import Evaluated, Event, Preparing, RoundEvent, RoundFinished, RunEnded
 from dflnet.runs.events import EVENTS, intact_events
 from dflnet.runs.files import as_csv, as_json, replace, sync, write_durably
+from dflnet.runs.summary import SUMMARY
 
 METRICS = "metrics.csv"
 LINKS = "links.csv"
-SUMMARY = "summary.json"
 METRIC_COLUMNS = ("round", "arm", "node", "role", "accuracy", "loss", "drift", "asr")
 
 
@@ -30,17 +31,29 @@ class RunWriter:
         return max((e.round for e in intact_events(self.folder) if isinstance(e, RoundFinished)), default=0)
 
     def roll_back(self, round: int) -> list[Event]:
-        """Forget all that followed `round`, but for the record of accidents. Gives the events that stay."""
-        kept: list[Event] = [
-            event
-            for event in intact_events(self.folder)
-            if not isinstance(event, RunEnded) and not (isinstance(event, RoundEvent) and event.round > round)
-        ]
+        """Forget all that followed `round`, but for the record of accidents. Gives the events of no round.
+
+        A long run's events do not fit in memory, so they pass one by one.
+        """
+        landmarks: list[Event] = []
+        round_seconds = []
+
+        def kept_lines() -> Iterator[bytes]:
+            for event in intact_events(self.folder):
+                if isinstance(event, RunEnded) or (isinstance(event, RoundEvent) and event.round > round):
+                    continue
+                if isinstance(event, RoundFinished):
+                    round_seconds.append(event.seconds)
+                elif not isinstance(event, RoundEvent):
+                    landmarks.append(event)
+                yield _line(event).encode()
+
+        replace(self.folder / EVENTS, kept_lines())
+        rows = chain([METRIC_COLUMNS], metric_rows(intact_events(self.folder)))
+        replace(self.folder / METRICS, (as_csv([row]).encode() for row in rows))
         (self.folder / SUMMARY).unlink(missing_ok=True)
-        replace(self.folder / EVENTS, "".join(map(_line, kept)))
-        replace(self.folder / METRICS, as_csv([METRIC_COLUMNS, *metric_rows(kept)]))
-        self._round_seconds = [event.seconds for event in kept if isinstance(event, RoundFinished)]
-        return kept
+        self._round_seconds = round_seconds
+        return landmarks
 
     def record(self, events: Iterable[Event]) -> None:
         stored = [event for event in events if not isinstance(event, Preparing)]
@@ -62,6 +75,8 @@ class RunWriter:
         for node, path in paths.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             write_durably(path, models[node]())
+        for folder in {path.parent for path in paths.values()}:
+            sync(folder)  # before the summary says that they are there
         return {node: path.read_bytes for node, path in paths.items()}
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:

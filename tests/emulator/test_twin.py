@@ -1,11 +1,12 @@
 from statistics import fmean
 
 import pytest
+import safetensors.torch
 import torch
 
 from dflnet import launch, load_model
 from dflnet.emulator.fabric import Fabric
-from tests.support.runs import ATTACK, logged, prepare, small, summary_of, table
+from tests.support.runs import ATTACK, emulate, logged, prepare, small, summary_of, table
 
 CNN = {"kind": "cnn", "channels": [4, 4], "kernel": 3, "dense": 8, "dropout": 0.3}
 STORMY = {
@@ -93,6 +94,34 @@ def test_final_figures_are_those_of_the_saved_models_on_the_whole_test_set(tmp_p
             honest.append(torch.cat([weights.flatten() for weights in module.state_dict().values()]))
     spread = (torch.stack(honest) - torch.stack(honest).mean(0)).square().sum(1).mean().sqrt().item()
     assert result.summary["consensus_distance"] == pytest.approx(spread, rel=0.2)
+
+
+def test_the_clean_arm_is_scored_under_the_same_trigger(tmp_path):
+    """A trigger over the whole image leaves a model one answer, so the four targets share 100% between them."""
+    baselines = []
+    for target in range(4):
+        attack = {"kind": "badnets", "size": 16, "target": target}
+        run = launch(small(protocol="gossip", adversary={**ATTACK, "attack": attack}), tmp_path / str(target))
+        honest = set(range(5)) - set(run.summary["adversaries"])
+        answers = [load_model(run.folder, n, "clean")(torch.ones(1, 1, 16, 16)).argmax() for n in honest]
+        baselines.append(run.summary["clean_asr"])
+        assert baselines[-1] == pytest.approx(100 * answers.count(target) / len(answers))
+    assert sum(baselines) == pytest.approx(100)
+
+
+def test_trackers_restart_when_the_last_one_way_arc_between_two_parts_fails(tmp_path):
+    """Nodes 0 and 1 have sent their trackers away for good, and would stay stalled."""
+    (tmp_path / "arcs.edges").write_text("0 1\n1 0\n1 2\n2 3\n3 2\n")
+    config = small(
+        rounds=20,
+        topology={"kind": "file", "path": tmp_path / "arcs.edges", "directed": True},
+        dynamics={"timeline": [{"at_round": 15, "fail_links": [[1, 2]]}]},
+    )
+    nodes = emulate(config)[1].nodes
+    for part in ((0, 1), (2, 3)):
+        states = [safetensors.torch.load(nodes[node].state()) for node in part]
+        gap = sum(state["clean/protocol/tracker"] - state["clean/protocol/gradient"] for state in states)
+        assert gap.norm() < 1e-4
 
 
 def test_divergence_is_reported_and_earlier_results_stand(tmp_path):

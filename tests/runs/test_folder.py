@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import os
+import shutil
 from itertools import chain
 
 import networkx as nx
@@ -8,11 +10,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dflnet import InputError, launch, load_model, read_graph
+from dflnet import InputError, launch, load_model, read_graph, resume
+from dflnet.parts import Topology
 from dflnet.runs.events import follow
 from dflnet.runs.files import as_csv
 from tests.support.blobs import Blobs
 from tests.support.runs import ATTACK, logged, small, summary_of, table
+
+
+class Named(Topology):
+    names: list[str]
+
+    def build(self, rng):
+        return nx.cycle_graph(self.names)
 
 
 def test_the_resolved_config_repeats_the_run_from_anywhere(tmp_path, monkeypatch):
@@ -102,3 +112,53 @@ def test_load_model_says_why_there_is_none(tmp_path):
         load_model(tmp_path, 1)
     with pytest.raises(InputError, match="no node '9'"):
         load_model(tmp_path, 9)
+
+
+def test_load_model_never_gives_another_arm_or_half_a_result(tmp_path):
+    launch(small(adversary=ATTACK), tmp_path)
+    shutil.rmtree(tmp_path / "models" / "attacked")
+    with pytest.raises(InputError, match="cannot be read"):
+        load_model(tmp_path, 1)
+    (tmp_path / "summary.json").unlink()
+    with pytest.raises(InputError, match="has not completed"):
+        load_model(tmp_path, 1, "clean")
+
+
+def test_a_folder_whose_name_is_not_utf_8_works(tmp_path):
+    assert launch(small(), tmp_path / os.fsdecode(b"caf\xe9")).summary["status"] == "completed"
+
+
+def test_the_graph_file_is_xml_whatever_the_ids(tmp_path):
+    launch(small(topology=Named(names=["\x1b[31m", "a\x0cb", "two\nlines"])), tmp_path)
+    assert list(nx.read_graphml(tmp_path / "graph.graphml")) == [r"\x1b[31m", r"a\x0cb", "two\nlines"]
+
+
+def test_a_folder_that_cannot_be_written_is_refused_by_name(tmp_path):
+    with pytest.raises(InputError, match="name too long"):
+        launch(small(), tmp_path / ("x" * 300))
+    launch(small(), tmp_path)
+    (tmp_path / ".lock").unlink()
+    (tmp_path / ".lock").mkdir()  # unlike a file's mode, this stops root too
+    with pytest.raises(InputError, match="cannot write to"):
+        resume(tmp_path)
+
+
+def test_following_a_folder_that_is_removed_ends_with_a_message(tmp_path):
+    def watch_and_remove(event):
+        if event.event == "round_finished":
+            events = follow(tmp_path / "run")
+            next(events)
+            (tmp_path / "run" / "events.jsonl").unlink()
+            with pytest.raises(InputError, match="cannot be read"):
+                list(events)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        launch(small(), tmp_path / "run", observer=watch_and_remove)
+
+
+def test_a_run_killed_just_after_its_summary_counts_as_completed(tmp_path):
+    summary = launch(small(), tmp_path).summary
+    log = tmp_path / "events.jsonl"
+    log.write_bytes(b"".join(log.read_bytes().splitlines(keepends=True)[:-1]))
+    assert list(follow(tmp_path))[-1].summary == summary

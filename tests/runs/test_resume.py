@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from dflnet import InputError, launch, load_model, resume
+from dflnet.runs.events import follow
 from tests.support.runs import ATTACK, logged, small, stop_at, summary_of, table
 
 CONFIG = small(
@@ -102,6 +103,59 @@ def test_two_processes_cannot_write_one_run(tmp_path):
 def test_a_resume_cannot_become_another_experiment(change, tmp_path):
     with pytest.raises(InputError, match="differs from what the run was launched with"):
         resume(interrupted(tmp_path), overrides=[change])
+
+
+@pytest.mark.parametrize(
+    "change", ["links.deadline=0.1", "links.seed=5", "training.momentum=0.5", "data.seed=0"]
+)
+def test_a_resume_cannot_set_what_the_launch_left_unset(change, tmp_path):
+    with pytest.raises(InputError, match=f"{change.partition('=')[0]}: differs from what"):
+        resume(interrupted(tmp_path, 1), overrides=[change])
+
+
+def test_settings_that_a_later_version_adds_do_not_stop_a_resume(undisturbed, tmp_path):
+    path = interrupted(tmp_path) / "run.json"
+    manifest = json.loads(path.read_text())
+    del manifest["settings"]["dynamics"]["timeline"][0]["heal"], manifest["settings"]["defense"]
+    path.write_text(json.dumps(manifest))
+    resume(tmp_path)
+    assert results(tmp_path) == undisturbed
+
+
+def stop_before_the_engine(event):
+    if event.event == "preparing" and event.task == "Loading torch":
+        raise KeyboardInterrupt
+
+
+def test_ctrl_c_before_the_engine_is_up_leaves_a_summary_and_resumes(undisturbed, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        launch(CONFIG, tmp_path, observer=stop_before_the_engine)
+    assert (summary_of(tmp_path)["status"], table(tmp_path / "metrics.csv")) == ("interrupted", [])
+    resume(tmp_path)
+    assert results(tmp_path) == undisturbed
+
+
+def test_a_resume_that_never_starts_leaves_the_folder_as_it_was(tmp_path, monkeypatch):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    interrupted(tmp_path)
+    before = contents()
+    with pytest.raises(KeyboardInterrupt):
+        resume(tmp_path, observer=stop_before_the_engine)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(InputError, match="no GPU"):
+        resume(tmp_path, overrides=["runtime.gpus_per_node=0.5"])
+    assert contents() == before
+
+
+def test_a_watcher_follows_a_run_back_to_its_checkpoint_and_on_to_the_end(tmp_path):
+    events = follow(interrupted(tmp_path, 8))
+    next(event for event in events if event.event == "round_finished" and event.round == 8)
+    resume(tmp_path)
+    rest = [event for event in events if event.event in ("run_resumed", "round_finished", "run_ended")]
+    assert [event.round for event in rest[:-1]] == [6, 7, 8, 9, 10, 11, 12]
+    assert rest[-1].status == "completed"
 
 
 def test_a_graph_file_may_move_but_not_change(tmp_path):
