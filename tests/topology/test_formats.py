@@ -114,6 +114,7 @@ def test_graphml_may_mix_directions_nest_groups_and_lack_values(read):
         {"nodes": [{"name": "b"}, {"name": "a"}], "links": [{"source": 1, "target": 0}]},
         {"nodes": [{"id": "b"}, {"id": "a"}], "links": [{"source": 1, "target": 0}]},
         {"nodes": [{"id": "b"}, {"id": "a"}], "links": [{"source": {"id": "a"}, "target": {"id": "b"}}]},
+        {"nodes": [{"key": "b"}, {"key": "a"}], "edges": [{"source": "a", "target": "b"}]},
         {"Nodes": ["b", "a"], "Edges": [["a", "b"]]},
         {"graph": {"nodes": [{"id": "b"}, {"id": "a"}], "edges": [{"from": "a", "to": "b"}]}},
         nx.cytoscape_data(nx.path_graph("ba")),

@@ -183,6 +183,8 @@ def test_ids_are_kept_as_written_and_sorted_naturally(read, text, ids):
         ("0 1\n2 1\n", True, {(0, 1), (2, 1)}),
         ("to,from\n1,0\n1,2\n", True, {(0, 1), (2, 1)}),
         ("Source,Target,Type\n0,1,Directed\n2,1,Undirected\n", None, {(0, 1), (2, 1), (1, 2)}),
+        ("source,target,directed\n0,1,true\n2,1,true\n", None, {(0, 1), (2, 1)}),
+        ("To site,From site\n1,0\n1,2\n", True, {(0, 1), (2, 1)}),
         ("0 1 0\n0 0 0\n0 1 0\n", None, {(0, 1), (2, 1)}),
         ("0 1\n1 0\n", True, {(0, 1), (1, 0)}),
     ],
@@ -195,7 +197,8 @@ def test_links_go_one_way_when_the_file_or_the_user_says_so(read, text, directed
 
 
 @pytest.mark.parametrize(
-    "comment", ["Undirected graph", "directed: false", "not directed", "redirected links"]
+    "comment",
+    ["Undirected graph", "directed: false", "not directed", "not a directed graph", "redirected links"],
 )
 def test_other_mentions_of_direction_leave_a_graph_undirected(read, comment):
     assert shape(read(f"# {comment}\n{LINKS}")) == NUMBERED
@@ -231,6 +234,8 @@ def test_three_weighted_links_and_a_matrix_of_three_nodes_are_told_apart(read):
         (LABELLED.rpartition("Di")[0], "column 'Di' has no row"),
         (LINKS + "3,NaN\n", ":5: 'NaN' stands where a node's id is missing"),
         (NAMED_LINKS + "#REF!,Di\n", ":5: '#REF!' stands where"),
+        (NAMED_LINKS + "\nMade by,someone\n", ":6: this row stands apart"),
+        (LABELLED.replace("1", "yes").replace("0", "no"), ":2: the cell for node 'Bob' is not a number"),
         ("digraph G {\n a -> b\n}\n", "DOT"),
     ],
 )

@@ -58,7 +58,8 @@ def read_graph(
     path = Path(path).expanduser()
     try:
         data = _read_bytes(path)
-        return to_graph(_read(data, format or _guess_format(path, data), header), directed, path.name)
+        listing = _read(data, format or _guess_format(path, data), header, certain=bool(format))
+        return to_graph(listing, directed, path.name)
     except BadLine as error:
         raise InputError(f"{path}:{error.line}: {error.problem}") from None
     except InputError as error:
@@ -91,7 +92,7 @@ def _guess_format(path: Path, data: bytes) -> Format | None:
     return next((format for pattern, format in BY_CONTENT.items() if re.search(pattern, start)), None)
 
 
-def _read(data: bytes, format: Format | None, header: bool | None) -> Listing:
+def _read(data: bytes, format: Format | None, header: bool | None, certain: bool) -> Listing:
     if format == "graphml":  # XML declares its own encoding
         return read_graphml(data)
     try:
@@ -109,5 +110,5 @@ def _read(data: bytes, format: Format | None, header: bool | None) -> Listing:
     table = Table(text)
     if format == "adjacency_list":
         return read_adjacency_list(table)
-    layout = None if format == "edge_list" else find_matrix(table, certain=format == "matrix")
-    return read_matrix(table, layout) if layout else read_edge_list(table, header, certain=bool(format))
+    layout = None if format == "edge_list" else find_matrix(table, certain)
+    return read_matrix(table, layout) if layout else read_edge_list(table, header, certain)

@@ -10,9 +10,18 @@ RECEIVERS = {
     *("target", "tgt", "dst", "dest", "destination", "to", "receiver", "recipient", "end", "head", "child"),
     *("ziel", "nach", "cible", "destino"),
 }
-STEMS = ("node", "vertex", "id", "v", "n", "var", "name", "peer", "host", "router", "site", "endpoint")
-PAIRS = [("u", "v"), ("i", "j"), *((stem + a, stem + b) for stem in STEMS for a, b in ("12", "ab"))]
-NOT_ENDS = {"", "id", "index", "no", "edge", "edgeid", "link", "linkid", "weight", "type", "time", "date"}
+NOUNS = ("node", "vertex", "peer", "host", "router", "switch", "device", "site", "station", "city", "ip")
+# What may stand around a sender's or a receiver's word, as in FromNodeId, src_ip or "Target device".
+AROUND = re.compile(rf"^({'|'.join(NOUNS)})|({'|'.join(NOUNS)})?(id|name|label|address|s)?$")
+STEMS = (*NOUNS, "id", "v", "n", "var", "name", "endpoint", "column")
+PAIRS = [
+    *(("u", "v"), ("i", "j"), ("aend", "bend"), ("aend", "zend")),
+    *((stem + a, stem + b) for stem in STEMS for a, b in ("12", "ab", "az")),
+]
+NOT_ENDS = {
+    *("", "id", "index", "no", "nr", "row", "unnamed0", "edge", "edgeid", "link", "linkid"),
+    *("weight", "cost", "type", "time", "date"),
+}
 
 
 class Header(NamedTuple):
@@ -20,6 +29,12 @@ class Header(NamedTuple):
     names: list[str]
     sender: int
     receiver: int
+
+    @property
+    def runs_on(self) -> bool:
+        """Whether the names of the two ends only start a series."""
+        stem, last = self.names[self.receiver][:-1], self.names[self.receiver][-1:]
+        return last in ("2", "b") and stem + chr(ord(last) + 1) in self.names
 
 
 def known_header(table: Table) -> Header | None:
@@ -45,7 +60,7 @@ def unknown_header(row: Row) -> Header:
 
 def _recognise(line: int, cells: list[str], short_names: bool) -> Header | None:
     names = [_plain(cell) for cell in cells]
-    for words in names, [re.sub(r"^node|(node)?(id|name)?$", "", name) for name in names]:
+    for words in names, [AROUND.sub("", name) for name in names]:
         senders = [column for column, word in enumerate(words) if word in SENDERS]
         receivers = [column for column, word in enumerate(words) if word in RECEIVERS]
         if senders and receivers:

@@ -6,6 +6,7 @@ from itertools import chain
 
 from dflnet.errors import InputError
 from dflnet.topology.files.columns import Header, known_header, unknown_header
+from dflnet.topology.files.ends import check_guessed_ends, past_row_names
 from dflnet.topology.files.listing import BadLine, Listing, quote
 from dflnet.topology.files.preamble import (
     Entry,
@@ -19,9 +20,11 @@ from dflnet.topology.files.table import HEAD_ROWS, NUMBER, WHOLE_NUMBER, Row, Ta
 from dflnet.topology.limits import MAX_NODES, check_size
 
 USUAL_HEADERS = (["source", "target"], ["from", "to"])
+DIRECTIONS = {"type": {"directed": True, "undirected": False}, "directed": {"true": True, "false": False}}
+"""The columns of Gephi and Cytoscape that say whether a link goes one way."""
 ARROWS = {"-", "--", "->", "-->", "<-", "<->", "=>", "→", "–", ":"}
 # As in SNAP's "# Directed graph: …" and KONECT's "% asym".
-SAYS_UNDIRECTED = re.compile(r"(?i)\b(un|non-?|not )directed\b|\bdirected\W+(false|no|0)\b|^%\s*sym\b")
+SAYS_UNDIRECTED = re.compile(r"(?i)\b(un|non-?|not (a )?)directed\b|\bdirected\W+(false|no|0)\b|^%\s*sym\b")
 SAYS_DIRECTED = re.compile(
     r"(?i)^\W*directed\b|\bdirected (graph|network|edge|link)|\W directed$|^%\s*asym\b"
 )
@@ -29,11 +32,12 @@ SAYS_DIRECTED = re.compile(
 
 def read_edge_list(table: Table, header: bool | None, certain: bool) -> Listing:
     """`header` is the user's word on the first row, and `certain` that this is an edge list."""
-    columns = _columns(table, header)
+    known = known_header(table) if header is not False else None
+    columns = past_row_names(table, known) if known else _other_header(table, header)
     entries, uses = _entries(table, columns)
     listing = Listing(directed=_declared_direction(table))
     if columns and header is None and _header_is_a_link(table, columns, uses):
-        columns = None
+        known = columns = None
         entries, uses = _entries(table, None)
     if header is not False:
         entries, declared = declared_nodes(table, entries, listing.remarks) if not columns else (entries, [])
@@ -46,6 +50,10 @@ def read_edge_list(table: Table, header: bool | None, certain: bool) -> Listing:
     rows = [row for row in table.head if entries and entries[0].line <= row.line <= entries[-1].line]
     if not certain and not columns:
         _check_extra_cells(table, rows, uses)
+    if not certain and not known:
+        sender, receiver = columns[2:] if columns else (0, 1)
+        guess = {sender: {e.sender for e in entries}, receiver: {e.receiver for e in entries}}
+        check_guessed_ends(table, rows, guess)
 
     links = _without_decimal_points([(entry.sender, entry.receiver) for entry in entries])
     for link, entry in zip(links, entries, strict=True):
@@ -71,20 +79,21 @@ def read_adjacency_list(table: Table) -> Listing:
     return listing
 
 
-def _columns(table: Table, header: bool | None) -> Header | None:
+def _other_header(table: Table, header: bool | None) -> Header | None:
     if header is False:
         return None
-    if known := known_header(table):
-        return known
     first = next((row for row in table.head if len(row.cells) > 1), table.head[0])
-    unnamed_index = not first.cells[0] and len(first.cells) > 2  # as pandas writes it
-    return unknown_header(first) if header or unnamed_index else None
+    # pandas leaves the column of its index unnamed, and numbers columns that have no name.
+    unnamed_index = first.cells[0] in ("", "Unnamed: 0") and len(first.cells) > 2
+    below = [cell for row in table.head if row.line > first.line for cell in row.cells[:2]]
+    numbered = first.cells[:2] == ["0", "1"] and below and not any(map(NUMBER.fullmatch, below))
+    return unknown_header(first) if header or unnamed_index or numbered else None
 
 
 def _entries(table: Table, columns: Header | None) -> tuple[list[Entry], Counter[str]]:
     """The rows below the header, and in how many of them each name stands."""
     line, names, sender, receiver = columns or Header(0, [], 0, 1)
-    kind = names.index("type") if "type" in names else None  # Gephi's column
+    kind = next((names.index(name) for name in reversed(DIRECTIONS) if name in names), None)
     header = next((row.cells for row in table.head if row.line == line), None)
     titles = 2 * len(table.head)  # names that may yet prove to be no nodes
     if {sender, receiver} == {0, 1}:
@@ -93,9 +102,7 @@ def _entries(table: Table, columns: Header | None) -> tuple[list[Entry], Counter
     for row in table.rows():
         if row.line <= line or row.cells == header:
             continue
-        directed = (
-            None if kind is None else {"directed": True, "undirected": False}.get(row.cell(kind).lower())
-        )
+        directed = None if kind is None else DIRECTIONS[names[kind]].get(row.cell(kind).lower())
         entry = Entry(row.line, row.cell(sender), row.cell(receiver), directed)
         entries.append(entry)
         uses[entry.sender] += 1
@@ -139,7 +146,8 @@ def _check_entries(table: Table, entries: list[Entry]) -> None:
             raise BadLine(
                 line,
                 f"a link needs two nodes, and this row names {found}. Mend the row or put # before it. "
-                "To list a node that has no links, link it to itself.",
+                "To list a node that has no links, link it to itself. If each row lists all of a node's "
+                "neighbours, set format to adjacency_list.",
             )
         if receiver in ARROWS:
             raise BadLine(

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from dflnet.topology.files.columns import known_header
+from dflnet.topology.files.ends import counts_rows
 from dflnet.topology.files.listing import BadLine
 from dflnet.topology.files.table import HEAD_ROWS, MAX_TITLE_ROWS, NUMBER, WHOLE_NUMBER, Row, Table
 
@@ -34,7 +35,8 @@ def find_matrix(table: Table, certain: bool) -> Layout | None:
     for position, row in enumerate(head[:MAX_TITLE_ROWS]):
         if layout := _labelled_on_both_sides(row, head[position + 1 :]):
             return layout
-    if not certain and known_header(table):
+    # V1,V2 names the ends of a link, but V1,V2,V3 may as well label a matrix.
+    if not certain and (header := known_header(table)) and not header.runs_on:
         return None
 
     widest = max(len(row.cells) for row in head[len(head) // 2 :])
@@ -44,7 +46,9 @@ def find_matrix(table: Table, certain: bool) -> Layout | None:
             raise BadLine(head[0].line, "a matrix needs rows of numbers, and none were found.")
         return None
     above, rows = head[start - 1].cells if start else [], head[start:]
-    has_row_labels = all(row.cells[0] and value_of(row.cells[0]) is None for row in rows)
+    has_row_labels = all(row.cells[0] and value_of(row.cells[0]) is None for row in rows) or _has_row_numbers(
+        rows
+    )
     block = [row.cells[has_row_labels:] for row in rows]
     size = max(map(len, block))
     labels = above[-size:] if size <= len(above) <= size + has_row_labels and not has_row_labels else None
@@ -58,6 +62,13 @@ def find_matrix(table: Table, certain: bool) -> Layout | None:
 def _is_values(row: Row, widest: int) -> bool:
     values = sum(value_of(cell) is not None for cell in row.cells)
     return 2 * values > len(row.cells) and (len(row.cells) > 1 or widest == 1)
+
+
+def _has_row_numbers(rows: list[Row]) -> bool:
+    """As R writes a matrix, under V1, V2, …. Of a large one, only the first rows are at hand."""
+    size = max(len(row.cells) for row in rows) - 1
+    one_column_more = len(rows) == size or size > len(rows) >= HEAD_ROWS - MAX_TITLE_ROWS
+    return one_column_more and (counts_rows(rows, first=0) or counts_rows(rows, first=1))
 
 
 def _starts_with_column_numbers(block: list[list[str]], size: int) -> bool:
@@ -80,7 +91,8 @@ def _labelled_on_both_sides(header: Row, rows: list[Row]) -> Layout | None:
     if shared < 2 or 2 * shared <= len(rows) or (len(labels) == 2 and len(rows) != 2):
         return None
     cells = [cell for row in rows[:MAX_TITLE_ROWS] for cell in row.cells[1:] if cell]
-    if 2 * sum(value_of(cell) is not None for cell in cells) < len(cells):
+    mostly_words = 2 * sum(value_of(cell) is not None for cell in cells) < len(cells)
+    if mostly_words and (shared < 3 or not row_labels.isdisjoint(cells)):  # not marks, such as x or yes
         return None
     first = next((row for row in rows if row.cells[0]), rows[0])  # past a row of units
     return Layout(first.line, len(labels), labels, has_row_labels=True)

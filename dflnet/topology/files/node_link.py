@@ -1,4 +1,4 @@
-"""Node-link JSON, as NetworkX, D3 and Cytoscape write it."""
+"""Node-link JSON, as NetworkX, D3, Cytoscape and Graphology write it."""
 
 import json
 import unicodedata
@@ -24,6 +24,8 @@ def read_node_link(text: str) -> Listing:
         raise InputError(f"this JSON is not a node-link graph, such as {SHAPE}.")
     check_size(len(nodes), len(links))
     directed = content.get("directed", document.get("directed"))
+    if _fields(document.get("options")).get("type") == "directed":  # Graphology
+        directed = True
     if directed not in (None, True, False):
         raise InputError(f'"directed" is {quote(json.dumps(directed))}. Write true or false, without quotes.')
 
@@ -31,8 +33,9 @@ def read_node_link(text: str) -> Listing:
     has_ids = True
     for position, node in enumerate(nodes):
         fields = _entry(node) if isinstance(node, dict) else {"id": node}
-        has_ids &= "id" in fields
-        listing.add_node(_name(fields.get("id", fields.get("name", position))), fields)
+        has_ids &= "id" in fields or "key" in fields
+        name = next((fields[key] for key in ("id", "key", "name") if key in fields), position)
+        listing.add_node(_name(name), fields)
     ends = []
     for position, link in enumerate(links):
         sender, receiver = _ends(link, position, listing)

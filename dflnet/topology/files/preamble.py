@@ -100,6 +100,13 @@ def drop_titles(
             raise _unclear(entry)
     if numbered and (stray := next((e for e in body if _has_no_number(e) and is_suspect(e)), None)):
         raise _unclear(stray)
+    in_one_block = len(body) > 2 and body[-2].line - body[0].line == len(body) - 2
+    if in_one_block and body[-1].line > body[-2].line + 1 and body[-1].receiver and is_suspect(body[-1]):
+        raise BadLine(
+            body[-1].line,
+            "this row stands apart, and may be a link or a footer. "
+            "Put # before it if it is a footer, or move it up to the other links.",
+        )
 
     skipped = suspects[:titles] + skipped
     if skipped:

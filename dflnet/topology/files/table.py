@@ -26,6 +26,8 @@ LIST_IN_LAST_CELL = re.compile(r"[^;,]+,[^;, ][^;,]*+,[^;]*+;[^,]*")
 COMMENT = re.compile(r"#|%|//|```|sep=.$|[-=+:| ]{3,}$")
 # A comment after a row, though not the "#1" of "Router #1"; or the attributes that NetworkX appends.
 TAIL = re.compile(r"\s#(?:\s[^\"]*)?$|(?<=\d)\s?#[a-z][^\",;]*$|[\s,;|]\{(?:'.*)?\}$")
+# A row as Python prints a list of pairs.
+IN_BRACKETS = re.compile(r"[\[(]++([^][()]*+)[\])]++,?")
 
 
 class Row(NamedTuple):
@@ -101,7 +103,8 @@ class Table:
                 if ("#" in line or "{" in line) and (tail := TAIL.search(line.rstrip()[-1000:])):
                     self.has_attributes |= tail[0][1:3] == "{'"
                     line = line.rstrip()[: -len(tail[0])]
-                yield line
+                inside = IN_BRACKETS.fullmatch(line.strip())
+                yield inside[1] if inside else line
 
     def _for_csv(self, line: str) -> str:
         if self.separator == " ":
