@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from dflnet.deferred import nx, scipy
+from dflnet.errors import SettingError
 from dflnet.topology._generate import (
     REDRAW_WORK,
     WORK_PER_DRAW,
@@ -21,6 +22,8 @@ from dflnet.topology._generate import (
 from dflnet.topology.base import Topology
 
 FEW_NODES = 200
+HOPELESS = 1e-12
+"""A chance of being connected that is not worth a draw."""
 POINTS_PER_BATCH = 20_000
 # The bound on a batched search, and its fixed costs, counted in distances computed.
 MAX_DISTANCES = 100_000_000
@@ -38,11 +41,18 @@ class Geometric(Topology):
 
     def build(self, rng: np.random.Generator) -> nx.Graph:
         check_links(self._expected_links(), "radius")
+        if self._is_hopeless():
+            raise SettingError("radius", f"far too low to connect {self.nodes:,} nodes. Raise it.")
         points = self._draw_in_batches(rng) if self.nodes <= FEW_NODES else self._draw_one_by_one(rng)
         graph = from_links(self.nodes, links_within(points, self.radius))
         graph.add_nodes_from((node, {"x": x, "y": y}) for node, (x, y) in enumerate(points.tolist()))
         graph.graph["radius"] = self.radius
         return graph
+
+    def _is_hopeless(self) -> bool:
+        # P(connected) ≤ the expected number of spanning trees ≤ n^(n − 2) (πr²)^(n − 1)
+        n, log_area = self.nodes, math.log(math.pi) + 2 * math.log(self.radius)
+        return (n - 2) * math.log(n) + (n - 1) * log_area < math.log(HOPELESS)
 
     def _expected_links(self) -> float:
         # P(two points lie within r) = πr² − 8r³/3 + r⁴/2, for r ≤ 1

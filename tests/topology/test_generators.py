@@ -154,6 +154,7 @@ def test_dc_sbm_has_its_densities_and_log_normal_degrees():
     ("kind", "settings", "key"),
     [
         ("geometric", {"radius": 0.01}, "radius"),
+        ("geometric", {"radius": 0.09}, "radius"),
         ("geometric", {"nodes": 1000, "radius": 0.01}, "radius"),
         ("geometric", {"nodes": 100_000}, "radius"),
         ("erdos_renyi", {"p": 0.0}, "p"),
@@ -185,3 +186,8 @@ def test_an_impossible_graph_names_the_setting_to_change(kind, settings, key, fe
 def test_a_node_count_out_of_range_is_refused(kind, nodes):
     with pytest.raises(ValidationError, match="nodes"):
         build(kind, nodes=nodes)
+
+
+def test_a_hopeless_radius_is_refused_before_any_draw():
+    with pytest.raises(SettingError, match="radius: far too low"):
+        geometric.Geometric(radius=0.05).build(rng=None)
