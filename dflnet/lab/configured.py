@@ -41,4 +41,8 @@ def _with_options(config: Config, request: Request, default_strategy: str | None
     tree = config.tree
     for key, value in changes.items():
         tree = override(tree, Experiment, key, value)
-    return config_from(tree)
+    config = config_from(tree)
+    adversary = config.experiment.adversary
+    if request.strategy and request.count is None and adversary and adversary.placement.own_count:
+        return _with_options(config, Request(count=adversary.placement.own_count), None)
+    return config

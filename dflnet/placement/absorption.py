@@ -33,12 +33,18 @@ class Walk:
             )
         matrix = scipy.sparse.block_diag(matrices, format="csr")
         self.alive, self.horizon = alive.ravel(), horizon
-        self.forward, self.backward = fastest(matrix), fastest(matrix.T)
+        self.forward, self.backward = fastest(matrix), fastest(matrix.T.tocsr())
         self.stay = matrix.diagonal()
         leave = matrix - scipy.sparse.diags_array(self.stay)
         self.there_and_back = leave.multiply(leave.T).tocsr()
         # The work of scoring one candidate, in multiplications.
         self.cost = horizon * (product_cost(matrix) + 2 * alive.size)
+
+    def advance(self, columns: np.ndarray) -> np.ndarray:
+        """A · columns. BLAS does a dense product with few columns a fifth faster when it is transposed."""
+        return (
+            (columns.T @ self.backward).T if isinstance(self.backward, np.ndarray) else self.forward @ columns
+        )
 
     def rows(self, nodes: Sequence[int] | np.ndarray) -> np.ndarray:
         """Where the nodes stand in the matrix, with one line for each draw."""
@@ -78,7 +84,7 @@ class Absorption:
         rise[rows, columns] = self.own[0, rows]
         gains, ones = np.zeros(len(candidates)), np.ones(len(rise))
         for own in self.own[1:]:
-            rise = self.walk.forward @ rise
+            rise = self.walk.advance(rise)
             rise[self.absorbing] = 0
             rise[rows, columns] = own[rows]
             gains += ones @ rise

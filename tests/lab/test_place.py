@@ -47,6 +47,10 @@ def launched_on(config, *overrides):
     return [site.ids[node] for node in place_adversaries(experiment, site)]
 
 
+def test_naming_the_nodes_replaces_a_configs_count(config):
+    assert dflnet.place(config, {"kind": "fixed", "nodes": [4, 9]}) == [4, 9]
+
+
 def test_python_gets_the_graphs_own_labels_back():
     assert dflnet.place(nx.grid_2d_graph(3, 3), "degree", 1) == [(1, 1)]
 
