@@ -104,6 +104,7 @@ def _problem(details: list[ErrorDetails]) -> str:
     problem = f"expected {' or '.join(dict.fromkeys(expected))}, not {describe(given)}."
     if isinstance(given, str) and (hint := suggest(given, words)).endswith("?"):
         return f"{problem} {hint}"
-    if isinstance(given, str) and re.fullmatch(r"[0-9.]+[, %][0-9, .%]*", given[:100]):
+    wants_number = any("number" in form for form in expected)
+    if wants_number and isinstance(given, str) and re.fullmatch(r"[0-9.]+[, %][0-9, .%]*", given[:100]):
         return f"{problem} Write a plain number, as in 0.5 or 1000."
     return problem

@@ -82,6 +82,11 @@ def as_values(inputs: dict[str, np.ndarray], notes: list[str]) -> list[np.ndarra
     ranges = " and ".join(f"{a.min():.4g} to {a.max():.4g} in {name!r}" for name, a in inputs.items())
     if any(are_bytes) and not 0 <= low <= high <= 1:
         raise InputError(f"one split is uint8 and one is not, with values {ranges}. Save both on one scale.")
+    peaks = [array.max() for array in arrays]
+    if is_image and low >= 0 and min(peaks) <= 1 and max(peaks) >= 128:
+        raise InputError(
+            f"only one split seems divided by 255, with values {ranges}. Save both on one scale."
+        )
     if low < 0 or high > 1:
         notes.append(f"The inputs are used unscaled: {ranges}. Attacks on inputs assume a range of 0 to 1.")
     return [np.ascontiguousarray(array, np.float32) for array in arrays]

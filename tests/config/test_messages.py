@@ -28,6 +28,9 @@ MESSAGES = {
     "training:\n  lr: 0,5": (
         'mine.yaml:2: training.lr: expected a number, not "0,5". Write a plain number, as in 0.5 or 1000.'
     ),
+    "adversary:\n  placement:\n    kind: fixed\n    nodes: 1,2": (
+        'mine.yaml:4: adversary.placement.nodes: expected a list, such as [a, b], not "1,2".'
+    ),
     "training: {lr: 1e999}": "mine.yaml:1: training.lr: must be a finite number, not inf.",
     "training: fast": 'mine.yaml:1: training: expected keys and values, not "fast".',
     "adversary:\n  count: 1\n  fraction: 0.1": (

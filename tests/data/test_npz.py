@@ -139,6 +139,7 @@ def test_without_a_test_split_the_same_fifth_of_each_class_is_held_out(load):
         (both() | {"y_test": Y[21:] + 1}, "classes that the training split lacks: 3"),
         (both() | {"x_test": X[21:, :, 1:]}, "one shape"),
         (both() | {"x_test": X[21:] / 255}, "Save both on one scale"),
+        (both(X / 255) | {"x_test": X[21:] * 1.0}, "only one split seems divided by 255"),
     ],
 )
 def test_what_is_wrong_is_named(load, arrays, message):
