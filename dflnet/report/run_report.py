@@ -18,7 +18,7 @@ def run_report(run: Run) -> Report:
     if charts := list(run_charts.harm(run)):
         sections.append(Section("Attack", charts=charts))
     sections.append(Section("Network", charts=[node_charts.network(run)]))
-    if run.evaluations:
+    if run.scores.get(run.arm):
         sections.append(Section("Nodes", charts=[node_charts.accuracies(run)], tables=[_nodes(run)]))
     if run.finished:
         charts = [node_charts.traffic(run, run.finished.traffic[run.arm]), run_charts.messages(run)]

@@ -111,7 +111,7 @@ def _by_row(
             axes.set_yticks(range(len(labelled)), [style.label(each.title) for each in labelled])
             axes.set_ylim(len(panel.treatments) - 0.4, -0.6)
             axes.xaxis.set_major_locator(
-                MaxNLocator(7 if len(cells) == 1 else 4 if len(cells) <= 6 else 3, steps=[1, 2, 5, 10])
+                MaxNLocator(7 if len(cells) == 1 else 4 if len(cells) <= 6 else 3, steps=[1, 2, 3, 4, 5, 10])
             )
             axes.grid(axis="x")
         facets.align(figure, "x")

@@ -159,3 +159,14 @@ def test_a_second_report_replaces_only_its_own_files(tmp_path):
         assert "boom" not in Page(report(tmp_path)).text
     assert not (tmp_path / "report/failed_trials.csv").exists()
     assert (tmp_path / "report/mine.pdf").read_text() == "mine"
+
+
+def test_many_panels_go_on_in_further_figures(tmp_path):
+    write_sweep(tmp_path, {"rounds": list(range(40)), PLACEMENT: list("abcde")}, 1, plain)
+    sweep = read_sweep(tmp_path)
+    with drawn() as figures:
+        list(sweep_charts.means(compare(sweep), AAL))
+    assert list(figures) == ["aal", "aal_2"]
+    titles = [axes.get_title() for figure in figures.values() for axes in figure.axes]
+    assert titles == [f"rounds {value}" for value in range(36)]
+    assert all(figure.get_figheight() <= 9 for figure in figures.values())
