@@ -47,18 +47,30 @@ def relative(root: Path, paths: list[Path]) -> str:
 
 def _splits(root: Path) -> list[Path]:
     """The folders that hold the class folders."""
-    folders = _subfolders(root)
+    folders = [_unwrapped(folder) for folder in _subfolders(root)]
     trains, tests = _named(folders, TRAIN_NAMES), _named(folders, TEST_NAMES)
     only_splits = {*trains, *tests} == set(folders)
-    # Among other folders, "freight train" is a class, and so is a "train" with no folders in it.
-    if not only_splits:
-        trains = [folder for folder in trains if folder.name.lower() in TRAIN_NAMES]
     with_classes = [folder for folder in tests if _subfolders(folder)]
+    # Among other folders, "freight train" is a class unless it shares classes with a test split.
+    # So is a "train" with no folders in it.
+    if not only_splits:
+        tested = {path.name for folder in tests for path in _subfolders(folder)}
+        trains = [
+            folder
+            for folder in trains
+            if folder.name.lower() in TRAIN_NAMES or sum(p.name in tested for p in _subfolders(folder)) > 1
+        ]
     if trains and (_subfolders(trains[0]) or (only_splits and tests)):
         return [trains[0], *[folder for folder in with_classes if folder != trains[0]][:1]]
     if any(folder.name.lower() in TEST_NAMES for folder in with_classes):
         raise InputError(f"it has the split {with_classes[0].name!r}, but none called 'train'. {LAYOUT}")
     return [root]
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking train.zip often gives train/train/."""
+    inner = folder / folder.name
+    return inner if _subfolders(folder) == [inner] else folder
 
 
 def _named(folders: list[Path], names: tuple[str, ...]) -> list[Path]:

@@ -49,6 +49,15 @@ def test_without_a_test_split_a_fifth_of_each_class_is_held_out(root, folders):
     assert (data.train.labels.tolist(), data.test.labels.tolist()) == ([0] * 4 + [1] * 4, [0, 1])
 
 
+@pytest.mark.parametrize(
+    "splits", [("training_set", "test_set"), ("seg_train/seg_train", "seg_test/seg_test")]
+)
+def test_splits_beside_another_folder_are_not_taken_for_classes(root, splits):
+    put(root, ["to_predict/1.png", *(f"{split}/{pet}/1.png" for split in splits for pet in ("cat", "dog"))])
+    data = load(root)
+    assert (data.classes, data.train.labels.tolist(), data.test.labels.tolist()) == (2, [0, 1], [0, 1])
+
+
 def test_an_unlabelled_test_folder_gives_way_to_val(root):
     put(root, [*SPLIT[:2], "test/1.png", "val/cat/1.png"])
     data = load(root)
