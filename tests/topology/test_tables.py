@@ -260,3 +260,12 @@ def test_one_line_says_what_was_merged_and_dropped(read):
         "dropped 1 self-loop."
     ]
     assert "look alike" in read("Ann,Bob\nann,Bob\n").graph["notes"][0]
+
+
+def test_a_matrix_with_minus_one_for_no_link_is_not_read_as_complete(read):
+    with pytest.raises(InputError, match="stand for no link"):
+        read("0,3,2,-1\n3,0,7,-1\n2,7,0,1\n-1,-1,1,0\n")
+
+
+def test_a_comment_on_where_a_graph_came_from_does_not_make_it_directed(read):
+    assert shape(read(f"# Converted from a directed graph\n{LINKS}")) == NUMBERED

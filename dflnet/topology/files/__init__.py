@@ -87,8 +87,10 @@ def _guess_format(path: Path, data: bytes) -> Format | None:
     if path.suffix.lower() in BY_SUFFIX:
         return BY_SUFFIX[path.suffix.lower()]
     start = data[:4096].decode("utf-8-sig", errors="ignore")
-    if re.search(DOT_OR_PAJEK, start):
-        raise InputError("DOT and Pajek files are not read. Export the graph as GraphML or as an edge list.")
+    if re.search(DOT_OR_PAJEK, start) or path.suffix.lower() == ".tgf":
+        raise InputError(
+            "TGF, DOT and Pajek files are not read. Export the graph as GraphML or as an edge list."
+        )
     return next((format for pattern, format in BY_CONTENT.items() if re.search(pattern, start)), None)
 
 

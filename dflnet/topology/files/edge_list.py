@@ -26,7 +26,7 @@ ARROWS = {"-", "--", "->", "-->", "<-", "<->", "=>", "→", "–", ":"}
 # As in SNAP's "# Directed graph: …" and KONECT's "% asym".
 SAYS_UNDIRECTED = re.compile(r"(?i)\b(un|non-?|not (a )?)directed\b|\bdirected\W+(false|no|0)\b|^%\s*sym\b")
 SAYS_DIRECTED = re.compile(
-    r"(?i)^\W*directed\b|\bdirected (graph|network|edge|link)|\W directed$|^%\s*asym\b"
+    r"(?i)^\W*directed\b|(?<!from )(?<!from a )\bdirected (graph|network|edge|link)|\W directed$|^%\s*asym\b"
 )
 
 

@@ -11,7 +11,7 @@ from dflnet.topology.files.table import TOTAL, Row, Table
 from dflnet.topology.limits import check_size
 
 # What a cell holds, in one byte.
-ZERO, BLANK, BAD, ONE, WEIGHT = range(5)
+ZERO, BLANK, BAD, ONE, WEIGHT, NEGATIVE = range(6)
 
 
 def read_matrix(table: Table, layout: Layout) -> Listing:
@@ -40,9 +40,15 @@ def read_matrix(table: Table, layout: Layout) -> Listing:
             f"the cell for node {quote(names[column])} {found}. Write 1 for a link, 0 for none.",
         )
 
+    given = codes[off_diagonal & ~blank]
+    if (given == NEGATIVE).any() and (given != NEGATIVE).any() and not (given == ZERO).any():
+        raise InputError(
+            "a negative entry may be a link's weight, or stand for no link. Write 0 for none, 1 for a link."
+        )
+
     senders, receivers = np.nonzero(codes >= ONE)
     listing = from_entries(names, senders, receivers, half_given)
-    listing.weighted = bool((codes[off_diagonal] == WEIGHT).any())
+    listing.weighted = bool((codes[off_diagonal] >= WEIGHT).any())
     return listing
 
 
@@ -80,7 +86,7 @@ def _read_cells(table: Table, layout: Layout) -> tuple[list[Row], np.ndarray]:
                 "Remove totals and notes. If the file lists links, set format to edge_list.",
             )
         coded = bytes(map(_code, cells)).ljust(layout.size, bytes([BLANK]))
-        links += coded.count(ONE) + coded.count(WEIGHT)
+        links += sum(map(coded.count, (ONE, WEIGHT, NEGATIVE)))
         check_size(links=links)
         codes += coded
         rows.append(row._replace(cells=row.cells[:1]))
@@ -92,7 +98,7 @@ def _code(cell: str) -> int:
     if not cell:
         return BLANK
     value = value_of(cell)
-    return BAD if value is None else {0.0: ZERO, 1.0: ONE}.get(value, WEIGHT)
+    return BAD if value is None else {0.0: ZERO, 1.0: ONE}.get(value, NEGATIVE if value < 0 else WEIGHT)
 
 
 def _columns_of_rows(rows: list[Row], column_labels: list[str], codes: np.ndarray) -> list[int]:
