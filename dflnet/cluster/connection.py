@@ -99,6 +99,9 @@ def _joined(address: str) -> Iterator[None]:
     import ray
 
     on_terminate = signal.getsignal(signal.SIGTERM)
+    # Whatever `log_to_driver` says, Ray prints warnings about the number of workers, and about each that dies.
+    printing = ray._private.worker
+    was_printing, printing._worker_logs_enabled = printing._worker_logs_enabled, False
     try:
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
@@ -109,3 +112,4 @@ def _joined(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+        printing._worker_logs_enabled = was_printing

@@ -109,17 +109,6 @@ def open_executor(connection: Connection, runtime: Runtime, progress: Progress) 
         raise RunError(f"The sweep cannot start: {accident.cause}") from None
 
 
-@contextmanager
-def ray_hushed() -> Iterator[None]:
-    """Whatever `log_to_driver` says, Ray prints a paragraph for each dead worker, some only as it disconnects."""
-    printing = ray._private.worker
-    was_enabled, printing._worker_logs_enabled = printing._worker_logs_enabled, False
-    try:
-        yield
-    finally:
-        printing._worker_logs_enabled = was_enabled
-
-
 def cpu_capacity(hosts: list[Host], cores: dict[str, int]) -> Capacity:
     """A slot is a core."""
     workers = [(host, cores[host.id]) for host in hosts if host.id in cores]

@@ -4,6 +4,7 @@ A Ray call for each message costs a large part of a small model's round. Here on
 once, so that two neighbours never wait for each other.
 """
 
+import errno
 import hmac
 import selectors
 import socket
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dflnet.emulator.engine import Accident
+from dflnet.errors import RunError
 from dflnet.kinds import NodeId
 
 _SIZES = struct.Struct("<HQ")
@@ -101,6 +103,8 @@ class Mesh:
             link = self._listener.accept()[0]
         except (BlockingIOError, ConnectionError):
             return
+        except OSError as error:
+            raise _out_of_sockets(error) from None
         link.setblocking(False)
         self._selector.register(link, selectors.EVENT_READ, self._listen_to(link))
 
@@ -131,6 +135,14 @@ def _read(link: socket.socket, size: int) -> Generator[None, None, np.ndarray]:
     return buffer
 
 
-def _unreachable(peer: Peer, error: OSError) -> Accident:
+def _out_of_sockets(error: OSError) -> RunError:
+    return RunError(
+        f"A node cannot open a link: {error.strerror}. It needs two files for each neighbour; raise `ulimit -n`."
+    )
+
+
+def _unreachable(peer: Peer, error: OSError) -> Accident | RunError:
+    if error.errno in (errno.EMFILE, errno.ENFILE):
+        return _out_of_sockets(error)
     where = f"{peer.host}:{peer.port}: {error.strerror or error}"
     return Accident(peer.name, f"Node {peer.name!r} died, or its neighbours cannot reach it ({where}).")

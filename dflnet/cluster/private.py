@@ -2,10 +2,11 @@
 
 import os
 import secrets
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -17,8 +18,8 @@ from dflnet.cluster.warm import ONE_THREAD, STUB, WarmParent
 # The raylet insists on two agents, for a dashboard and for runtime environments. Neither is used, and they
 # take a second to start and open ports. `cat` takes their place: it ends when the raylet's pipe closes.
 _NO_AGENTS = [
-    "--dashboard_agent_command=sh -c cat",
-    "--runtime_env_agent_command=sh -c cat",
+    "--dashboard_agent_command=sh -c \"trap '' INT; exec cat\"",
+    "--runtime_env_agent_command=sh -c \"trap '' INT; exec cat\"",
     "--metrics-agent-port=-1",
     "--metrics_export_port=-1",
     "--dashboard_agent_listen_port=-1",
@@ -58,12 +59,11 @@ def private_ray(warm_start: bool) -> Iterator[str]:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dflnet-", dir="/tmp")))
         cleanup.enter_context(_this_process_on_loopback())
         with _environment(**worker_environment):
-            head = _start_head(folder, STUB if warm_start else None)
-        cleanup.callback(_stop, head)
-        yield head.gcs_address
+            address = _start_head(folder, STUB if warm_start else None, cleanup)
+        yield address
 
 
-def _start_head(folder: Path, worker: Path | None) -> Any:
+def _start_head(folder: Path, worker: Path | None, cleanup: ExitStack) -> str:
     from ray._private import services
     from ray._private.node import Node
     from ray._private.parameter import RayParams
@@ -71,6 +71,15 @@ def _start_head(folder: Path, worker: Path | None) -> Any:
     class Head(Node):
         def start_api_server(self, **_: Any) -> None:
             """Left out: even with the dashboard off, this process asks cloud metadata addresses who they are."""
+
+    def start_process(command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+        if Path(command[0]).name == "raylet":
+            command = command + _NO_AGENTS
+        if sys.platform == "linux":  # elsewhere Ray ends its processes by their group
+            options["process_group"] = 0  # a terminal's signals are for the launcher to handle
+        process = subprocess.Popen(command, **options)
+        cleanup.callback(_stop, process)
+        return process
 
     parameters = RayParams(
         node_ip_address="127.0.0.1",
@@ -81,24 +90,20 @@ def _start_head(folder: Path, worker: Path | None) -> Any:
         include_log_monitor=False,
         _system_config=dict(_SYSTEM_CONFIG),
     )
-    start = services.start_ray_process
-
-    def start_without_agents(command: list[str], process_type: str, **options: Any) -> Any:
-        return start(command + _NO_AGENTS * (process_type == "raylet"), process_type, **options)
-
-    with patch.object(services, "start_ray_process", start_without_agents):
-        return Head(parameters, head=True, shutdown_at_exit=False, spawn_reaper=True)
+    with patch.object(services, "ConsolePopen", start_process):
+        head = Head(parameters, head=True, shutdown_at_exit=False, spawn_reaper=True)
+    return str(head.gcs_address)
 
 
-def _stop(head: Any) -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     descendants = []
-    for info in chain.from_iterable(head.all_processes.values()):
+    with suppress(psutil.NoSuchProcess):
+        descendants = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    process.wait()
+    for descendant in descendants:
         with suppress(psutil.NoSuchProcess):
-            descendants += psutil.Process(info.process.pid).children(recursive=True)
-    head.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
-    for process in descendants:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+            descendant.kill()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """`sweep`, for Python and for the command line: a study, handed Ray."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from dflnet.cluster.connection import connect
@@ -31,10 +31,9 @@ def sweep(
     @contextmanager
     def on_ray(runtime: Runtime, progress: Progress) -> Iterator[Executor]:
         progress("Starting Ray")
-        with ExitStack() as afterwards, connect(address, runtime.warm_start) as connection:
-            from dflnet.cluster.executor import open_executor, ray_hushed
+        with connect(address, runtime.warm_start) as connection:
+            from dflnet.cluster.executor import open_executor
 
-            afterwards.enter_context(ray_hushed())
             with open_executor(connection, runtime, progress) as executor:
                 yield executor
 

@@ -22,10 +22,11 @@ SLOW = {
 }
 
 
-def test_ctrl_c_exits_130_and_the_run_resumes_on_another_engine(tmp_path):
+@pytest.mark.parametrize("request_to_end", [signal.SIGINT, signal.SIGHUP], ids=["Ctrl-C", "closed terminal"])
+def test_ctrl_c_exits_130_and_the_run_resumes_on_another_engine(request_to_end, tmp_path):
     with launching(tmp_path, on_actors(**SLOW)) as run:
         run.reach(5)
-        os.killpg(run.process.pid, signal.SIGINT)  # as a terminal does
+        os.killpg(run.process.pid, request_to_end)  # as a terminal does
         status, output, errors = run.finish()
     assert (status, errors) == (130, "")
     assert f"dflnet resume {run.folder}" in output

@@ -68,6 +68,7 @@ def test_each_node_is_a_process_and_a_failed_one_really_ends(tmp_path):
         status, output, errors = run.finish()
     assert (status, errors) == (0, "")
     assert "a private Ray" in output
+    assert "raylet" not in output
     assert str(run.folder) in output.splitlines()[-1]
     assert (summary_of(run.folder)["failed_nodes"], logged(run.folder, "node_crashed")) == ([1], [])
 
