@@ -10,7 +10,7 @@ import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from dflnet.cluster.allotment import UNITS, Allotment, Host, allot, check_memory
-from dflnet.cluster.calls import ACTOR_OPTIONS, POLL_SECONDS, Pulse, fetch, translated
+from dflnet.cluster.calls import ACTOR_OPTIONS, fetch, translated
 from dflnet.cluster.connection import Connection
 from dflnet.cluster.coordinator import Coordinator
 from dflnet.cluster.deployment import Deployment
@@ -64,7 +64,11 @@ class ActorBackend:
             if post.keeper:
                 cleanup.callback(ray.kill, post.keeper)
         here = posts[ray.get_runtime_context().get_node_id()].options
-        coordinator = ray.remote(**ACTOR_OPTIONS)(Coordinator).options(**here).remote(self._sources)
+        coordinator = (
+            ray.remote(**ACTOR_OPTIONS, concurrency_groups={"door": 1})(Coordinator)
+            .options(**here)
+            .remote(self._sources)
+        )
         cleanup.callback(ray.kill, coordinator)  # the nodes are its own, and end with it
 
         hosts = survey(posts, runtime.gpus_per_node != 0, runtime.start_timeout)
@@ -116,10 +120,14 @@ class ActorBackend:
             return ray.get(call)
 
     def _read(self, coordinator: Any, stream: Any) -> Iterator[Step]:
+        patience = self._runtime.node_timeout
         while True:
-            pulse = Pulse({0: coordinator}, self._runtime.node_timeout, lambda _: (None, "The coordinator"))
-            while not ray.wait([stream], timeout=POLL_SECONDS)[0]:
-                pulse.check()
+            while not ray.wait([stream], timeout=patience / 4)[0]:
+                ready, _ = ray.wait([stream, coordinator.ping.remote()], timeout=patience)
+                if not ready:
+                    raise Accident(
+                        None, f"The coordinator has not answered for {patience:g} s (runtime.node_timeout)."
+                    )
             with translated(None, "The coordinator"):
                 if (reference := next(stream, None)) is None:
                     return

@@ -1,17 +1,19 @@
 """The `actors` engine: one Ray actor for each node. It runs inside the coordinator."""
 
 import secrets
-import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import ray
 
-from dflnet.cluster.calls import ACTOR_OPTIONS, POLL_SECONDS, Pulse, fetch, translated
+from dflnet.cluster.calls import ACTOR_OPTIONS, POLL_SECONDS, fetch, translated
+from dflnet.cluster.control import Heartbeat, LineDown, Switchboard
 from dflnet.cluster.deployment import Deployment
 from dflnet.cluster.mesh import Peer
 from dflnet.cluster.node import NodeActor
+from dflnet.cluster.vigil import Vigil
 from dflnet.emulator.engine import Accident, Blob
 from dflnet.emulator.orders import Command, NodeSpec, Report
 from dflnet.events import NodeStarted
@@ -24,44 +26,55 @@ class ActorEngine:
         self._scenario, self._deployment = scenario, deployment
         self._runtime = scenario.experiment.runtime
         self._actor_class = ray.remote(**ACTOR_OPTIONS)(NodeActor)
+        self._lines = Switchboard(
+            ray.util.get_node_ip_address(), secrets.token_bytes(32), self._runtime.node_timeout
+        )
         self._actors: dict[int, Any] = {}
         self._peers: dict[int, Peer] = {}
-        self._secret = secrets.token_bytes(32)
+        self._serving: dict[int, ray.ObjectRef] = {}
 
     def start(self, states: Mapping[int, Blob | None]) -> Iterator[NodeStarted]:
-        deployment, starting = self._deployment, {}
+        deployment, limit, starting = self._deployment, self._runtime.start_timeout, {}
         for index, state in states.items():
-            actor = self._actors[index] = self._actor_class.options(**deployment.options[index]).remote(
-                deployment.sources, self._secret
-            )
+            placed = self._actor_class.options(**deployment.options[index])
+            actor = self._actors[index] = placed.remote(deployment.sources, self._lines.number)
             spec, shard = NodeSpec.of(self._scenario, index), deployment.shards[index]
             starting[actor.start.remote(spec, shard, deployment.test, deployment.cuda, state and state())] = (
                 index
             )
         while starting:
-            ready, _ = ray.wait(list(starting), timeout=self._runtime.start_timeout)
+            ready, _ = ray.wait(list(starting), timeout=limit)
             call = ready[0] if ready else next(iter(starting))
             index = starting.pop(call)
             node, who = self._name(index)
             if not ready:
-                raise Accident(
-                    node,
-                    f"{who} did not start within {self._runtime.start_timeout:g} s (runtime.start_timeout).",
-                )
-            with translated(node, who):
+                raise Accident(node, f"{who} did not start within {limit:g} s (runtime.start_timeout).")
+            with self._noticing_deaths(), translated(node, who):
                 started, self._peers[index] = ray.get(call)
+                self._lines.attach(index)
+            self._serve(index)
             yield started.model_copy(update={"gpu_share": deployment.options[index].get("num_gpus", 0)})
 
     def stop(self, nodes: Iterable[int]) -> None:
         for index in nodes:
             ray.kill(self._actors.pop(index))
+            self._serving.pop(index, None)
+            self._lines.detach(index)
 
     def run_round(self, commands: Mapping[int, Command]) -> dict[int, Report]:
-        calls = {}
-        for index, command in commands.items():
-            neighbors = command.wiring and [self._peers[other] for other in command.wiring.receivers]
-            calls[index] = self._actors[index].run_round.remote(command, neighbors)
-        return self._gather(calls, read=True)
+        reports: dict[int, Report] = {}
+        pending, vigil = set(commands), self._vigil()
+        with self._noticing_deaths():
+            for index, command in commands.items():
+                self._serve(index)
+                neighbors = command.wiring and [self._peers[other] for other in command.wiring.receivers]
+                self._lines.send(index, (command, neighbors))
+            while pending:
+                for index, report in self._hear(vigil, POLL_SECONDS):
+                    reports[index] = report
+                    pending.remove(index)
+                vigil.check(pending)
+        return {index: reports[index] for index in commands}
 
     def states(self, nodes: Iterable[int]) -> dict[int, Blob]:
         return self._blobs({index: self._actors[index].state.remote() for index in nodes})
@@ -69,41 +82,48 @@ class ActorEngine:
     def models(self, nodes: Iterable[int], arm: str) -> dict[int, Blob]:
         return self._blobs({index: self._actors[index].model.remote(arm) for index in nodes})
 
+    def _serve(self, index: int) -> None:
+        if index not in self._serving:
+            self._serving[index] = self._actors[index].serve.remote()
+
     def _blobs(self, calls: Mapping[int, ray.ObjectRef]) -> dict[int, Blob]:
-        self._gather(calls, read=False)
+        """Waits until the bytes exist, without reading them."""
+        pending, vigil = {call: index for index, call in calls.items()}, self._vigil()
+        with self._noticing_deaths():
+            for index in calls:
+                if self._serving.pop(index, None):
+                    self._lines.send(index, None)
+            while pending:
+                _, late = ray.wait(
+                    list(pending), num_returns=len(pending), timeout=POLL_SECONDS, fetch_local=False
+                )
+                pending = {call: pending[call] for call in late}
+                list(self._hear(vigil, 0))
+                vigil.check(pending.values())
         return {index: partial(fetch, call, self._runtime.start_timeout) for index, call in calls.items()}
 
-    def _gather(self, calls: Mapping[int, ray.ObjectRef], read: bool) -> dict[int, Any]:
-        pending, results = {call: index for index, call in calls.items()}, dict.fromkeys(calls)
-        pulse = Pulse(self._actors, self._runtime.node_timeout, self._name)
-        deadline = time.monotonic() + self._runtime.round_timeout
-        while pending:
-            ready, late = ray.wait(
-                list(pending), num_returns=len(pending), timeout=POLL_SECONDS, fetch_local=read
-            )
-            for call in ready:
-                index = pending.pop(call)
-                if read:
-                    with translated(*self._name(index)):
-                        results[index] = ray.get(call)
-            if late:
-                self._look_for_trouble(pulse, list(pending.values()), deadline)
-        return results
+    def _hear(self, vigil: Vigil, timeout: float) -> Iterator[tuple[int, Report]]:
+        for index, item in self._lines.hear(timeout):
+            if isinstance(item, Exception):
+                raise item
+            if isinstance(item, Heartbeat):
+                vigil.note(index, item.activity)
+            else:
+                yield index, item
 
-    def _look_for_trouble(self, pulse: Pulse[int], pending: list[int], deadline: float) -> None:
-        pulse.check()
-        working = [index for index in pending if pulse.answers.get(index) is None]
-        node, who = self._name((working or pending)[0])
-        if not working and pulse.unchanged_for > (limit := self._runtime.node_timeout):
-            raise Accident(
-                node,
-                f"{who} has waited for messages, and none has moved, for {limit:g} s (runtime.node_timeout).",
-            )
-        if time.monotonic() > deadline:
-            limit = self._runtime.round_timeout
-            raise Accident(
-                node, f"{who} did not finish its round within {limit:g} s (runtime.round_timeout)."
-            )
+    @contextmanager
+    def _noticing_deaths(self) -> Iterator[None]:
+        try:
+            yield
+        except LineDown as down:
+            node, who = self._name(down.index)
+            if down.index in self._serving:  # Ray may know why, as when the host ran out of memory
+                with translated(node, who), suppress(ray.exceptions.GetTimeoutError):
+                    ray.get(self._serving[down.index], timeout=2)
+            raise Accident(node, f"{who} died, or cannot be reached.") from None
+
+    def _vigil(self) -> Vigil:
+        return Vigil(self._runtime, self._lines.last_heard, self._name)
 
     def _name(self, index: int) -> tuple[NodeId, str]:
         node = self._scenario.site.ids[index]

@@ -35,8 +35,7 @@ class Mesh:
 
     def __init__(self, host: str, secret: bytes, receive: Receive, timeout: float) -> None:
         self._secret, self._receive, self._timeout = secret, receive, timeout
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._listener = socket.create_server((host, 0), family=family, backlog=socket.SOMAXCONN)
+        self._listener = listen(host)
         self._listener.setblocking(False)
         self.port: int = self._listener.getsockname()[1]
         self._selector = selectors.DefaultSelector()
@@ -120,6 +119,12 @@ class Mesh:
             pass  # A link or a node has failed. If that was no plan, the coordinator sees it.
         self._selector.unregister(link)
         link.close()
+
+
+def listen(host: str) -> socket.socket:
+    """On a free port."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, 0), family=family, backlog=socket.SOMAXCONN)
 
 
 def _read(link: socket.socket, size: int) -> Generator[None, None, np.ndarray]:

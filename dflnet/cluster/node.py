@@ -8,39 +8,57 @@ from contextlib import ExitStack
 import ray
 import torch
 
+from dflnet.cluster.control import Line, Number
 from dflnet.cluster.mesh import Mesh, Peer
+from dflnet.cluster.turns import take_long_turns
 from dflnet.data.base import Examples
+from dflnet.emulator.engine import Accident
 from dflnet.emulator.node import Node
 from dflnet.emulator.orders import Command, NodeSpec, Report
+from dflnet.errors import RunError
 from dflnet.events import NodeStarted
 from dflnet.kinds import user_code
 from dflnet.learning.repeatable import repeatable
 
 
 class NodeActor:
-    """One thread works. A second answers the coordinator's pings meanwhile."""
-
-    def __init__(self, sources: dict[str, str], secret: bytes) -> None:
+    def __init__(self, sources: dict[str, str], coordinator: Number) -> None:
         user_code.install(sources)
-        self._secret = secret
+        self._coordinator = coordinator
         self._exchanging = False
         self._settings = ExitStack()
 
     def start(
         self, spec: NodeSpec, shard: Examples, test: Examples, cuda: bool, state: bytes | None
     ) -> tuple[NodeStarted, Peer]:
-        device = torch.device("cuda" if cuda else "cpu")
+        device, timeout = torch.device("cuda" if cuda else "cpu"), spec.experiment.runtime.node_timeout
         self._settings.enter_context(repeatable(device))  # for the life of the process
         self._node = Node(spec, shard, test, device, state)
         address = ray.util.get_node_ip_address()
-        self._mesh = Mesh(address, self._secret, self._node.receive, spec.experiment.runtime.node_timeout)
+        self._mesh = Mesh(address, self._coordinator.secret, self._node.receive, timeout)
+        self._line = Line(self._coordinator, spec.index, timeout, self._activity)
+        take_long_turns()
         gpus = ray.get_runtime_context().get_accelerator_ids().get("GPU")
         started = NodeStarted(
             node=spec.name, host=socket.gethostname(), pid=os.getpid(), gpu=gpus[0] if gpus else None
         )
         return started, Peer(spec.name, address, self._mesh.port)
 
-    def run_round(self, command: Command, neighbors: list[Peer] | None) -> Report:
+    def serve(self) -> None:
+        """Run rounds until the coordinator sends None, which frees the actor for another call."""
+        while order := self._line.receive():
+            try:
+                self._line.send(self._run_round(*order))
+            except (Accident, RunError) as error:
+                self._line.send(error)
+
+    def state(self) -> bytes:
+        return self._node.state()
+
+    def model(self, arm: str) -> bytes:
+        return self._node.model(arm)
+
+    def _run_round(self, command: Command, neighbors: list[Peer] | None) -> Report:
         if neighbors is not None:
             self._mesh.connect(neighbors)
         node, exchange_seconds = self._node, 0.0
@@ -55,13 +73,5 @@ class NodeActor:
         report.phases["exchange"] = exchange_seconds
         return report
 
-    @ray.method(concurrency_group="door")
-    def ping(self) -> int | None:
-        """During an exchange, a number that grows while bytes move."""
+    def _activity(self) -> int | None:
         return self._mesh.activity if self._exchanging else None
-
-    def state(self) -> bytes:
-        return self._node.state()
-
-    def model(self, arm: str) -> bytes:
-        return self._node.model(arm)

@@ -34,7 +34,13 @@ def _measure(model: Model, training: Training, sample: Examples, classes: int) -
         saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor
 
+    batch = Batches(sample, vector).at(np.arange(len(sample)))
+    outputs = learner.flat.module(batch.inputs)
+    if not isinstance(outputs, torch.Tensor) or outputs.ndim != 2 or len(outputs) != len(sample):
+        raise InputError("its module must give a tensor with one row of scores for each input.")
+    if model.loss(outputs, batch.labels).ndim:
+        raise InputError("its loss must be one number, the batch's mean.")
     with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
-        learner.gradient(Batches(sample, vector).at(np.arange(len(sample))))
+        learner.gradient(batch)
     saved.pop(vector.untyped_storage().data_ptr(), None)
     return Footprint(len(vector), vector.nbytes, sum(saved.values()) // len(sample))

@@ -20,12 +20,18 @@ class Training(Settings):
     batch_size: PositiveInt = 32
     local_steps: PositiveInt | None = Field(default=4, description="batches in a round")
     local_epochs: PositiveInt | None = Field(default=None, description="passes over the shard in a round")
-    momentum: float | None = Field(default=None, ge=0, lt=1, description="SGD's momentum (0), or Adam's β₁ (0.9)")
+    momentum: float | None = Field(
+        default=None, ge=0, lt=1, description="SGD's momentum (0), or Adam's β₁ (0.9)"
+    )
     weight_decay: float = Field(default=0, ge=0, description="L2 penalty, added to the gradient")
     schedule: Literal["constant", "cosine", "linear", "inverse_sqrt", "step"] = "constant"
-    decay_every: PositiveInt = Field(default=30, description="rounds between two drops of the `step` schedule")
+    decay_every: PositiveInt = Field(
+        default=30, description="rounds between two drops of the `step` schedule"
+    )
     decay_factor: float = Field(default=0.1, gt=0, le=1, description="the size of such a drop")
-    init: Literal["shared", "independent"] = Field(default="shared", description="whether nodes start from one model")
+    init: Literal["shared", "independent"] = Field(
+        default="shared", description="whether nodes start from one model"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -52,4 +58,6 @@ class Evaluation(Settings):
     """When nodes are tested. The last round is always evaluated, on the whole test set."""
 
     every: PositiveInt = Field(default=5, description="rounds between two evaluations")
-    samples: PositiveInt | Literal["all"] = Field(default=1000, description="test examples, the same for every node")
+    samples: PositiveInt | Literal["all"] = Field(
+        default=1000, description="test examples, the same for every node"
+    )

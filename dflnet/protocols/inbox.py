@@ -57,4 +57,9 @@ def defend(inbox: Inbox, defense: Defense, view: Callable[[Inbox, str], View]) -
         part: (defense.total if part == "tracker" else defense.aggregate)(view(kept, part))
         for part in kept.own
     }
+    for part, vector in combined.items():
+        if getattr(vector, "shape", None) != kept.own[part].shape:  # a number would spread over all weights
+            raise TypeError(
+                f"{defense.kind} must give a tensor shaped like view.own, but gave {vector!r:.80}"
+            )
     return combined, sorted(refused)

@@ -83,8 +83,9 @@ class Participant:
         self.learner.optimizer.step(direction, self.training.learning_rate(self.round, self.rounds))
 
     def train(self) -> None:
+        lr = self.training.learning_rate(self.round, self.rounds)
         for batch in self.batches():
-            self.step(self.gradient(batch))
+            self.learner.descend(batch, lr)
 
     def combine(self, inbox: Inbox) -> Payload:
         """What the defence makes of an exchange: for each part, the node's new value."""

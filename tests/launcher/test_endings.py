@@ -82,7 +82,7 @@ def test_a_fault_that_keeps_coming_back_ends_the_run_with_its_cause(spins, cause
 
 
 def test_a_message_that_never_comes_does_not_hang_the_run(tmp_path):
-    config = on_actors({"recoveries": 0, "node_timeout": 4}, protocol="tests.support.probes:Mute")
+    config = on_actors({"recoveries": 0, "node_timeout": 2}, protocol="tests.support.probes:Mute")
     with pytest.raises(RunError, match="Node 1 has waited for messages"):
         launch(config, tmp_path, address="local")
 

@@ -55,7 +55,7 @@ def test_training_equals_torchs_own_optimizers(settings, reference, decay):
     optimizer = reference(trainable, 0.01)
     for _ in range(5):
         batch = Batch(torch.randn(8, 2, 6, 6, dtype=torch.float64), torch.randint(3, (8,)))
-        learner.optimizer.step(learner.gradient(batch), 0.01)
+        learner.descend(batch, 0.01)
         optimizer.zero_grad()
         penalty = decay / 2 * sum(weights.square().sum() for weights in trainable)
         (nn.functional.cross_entropy(plain(batch.inputs), batch.labels) + penalty).backward()

@@ -4,7 +4,7 @@ import torch
 
 from dflnet import InputError, RunError, launch
 from dflnet.config.loader import load_config
-from dflnet.parts import Data, Dataset, Examples, Partition, Protocol, Topology
+from dflnet.parts import Data, Dataset, Defense, Examples, Partition, Protocol, Topology
 from tests.support.blobs import Blobs
 from tests.support.runs import prepare, small
 
@@ -83,3 +83,13 @@ def test_an_override_finds_a_module_beside_the_config(tmp_path):
     (tmp_path / "my_rule.py").write_text("from dflnet.parts import Selector\nclass Mine(Selector): ...\n")
     for override in ("defense.kind=my_rule:Mine", "defense={kind: my_rule:Mine}"):
         assert load_config(tmp_path / "mine.yaml", [override]).experiment.defense.kind == "my_rule:Mine"
+
+
+class Lazy(Defense):
+    def aggregate(self, view):
+        return view.own.mean()
+
+
+def test_a_defence_that_gives_one_number_does_not_spread_it_over_the_weights(tmp_path):
+    with pytest.raises(RunError, match=r"must give a tensor shaped like view\.own"):
+        launch(small(defense=Lazy()), tmp_path)

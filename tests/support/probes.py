@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
@@ -31,7 +32,7 @@ class Doomed(Sab):
 
 
 class Wiretap(Gossip):
-    """Writes down the size of every value that Ray serializes or reads in the coordinator's process."""
+    """Writes down the size of every value that Ray or a line to a node carries in the coordinator's process."""
 
     log: str
 
@@ -58,6 +59,18 @@ def _tap(log):
             print("in", 0 if data is None else len(data), file=log)
         return deserialize(self, objects, *arguments, **options)
 
+    send, receive = Connection._send_bytes, Connection._recv_bytes
+
+    def tapped_send(self, data):
+        print("out", len(data), file=log)
+        send(self, data)
+
+    def tapped_receive(self):
+        data = receive(self)
+        print("in", len(data.getvalue()), file=log)
+        return data
+
+    Connection._send_bytes, Connection._recv_bytes = tapped_send, tapped_receive
     SerializationContext.serialize, SerializationContext.deserialize_objects = (
         tapped_serialize,
         tapped_deserialize,

@@ -18,7 +18,7 @@ from flwr.serverapp import Grid, ServerApp
 from flwr.simulation import run_simulation
 
 MODEL, ROUNDS, DATA, OUT = sys.argv[1], int(sys.argv[2]), sys.argv[3], sys.argv[4]
-POLL_SECONDS = float(os.environ.get("FLOWER_POLL_SECONDS", 0.02))  # its default of 0.1 is slower
+POLL_SECONDS = float(os.environ["FLOWER_POLL_SECONDS"])
 app = ServerApp()
 
 

@@ -52,17 +52,20 @@ class Bench:
             "dflnet": partial(self._dflnet, WORK, f"rounds={rounds}"),
             "floor": partial(self._script, sys.executable, "floor.py", "mlp", rounds),
         }
+        if rounds == 10:
+            sides["Flower, default polling"] = partial(self._flower_side, "mlp", rounds, poll_seconds=0.1)
         self._compare(f"mlp, {rounds} rounds", sides)
 
     def long(self) -> None:
         self.mlp(100)
 
-    def cnn(self, rounds: int = 10) -> None:
+    def cnn(self, rounds: int = 5) -> None:
+        length = f"rounds={rounds}"
         sides = {
             "Flower": partial(self._flower_side, "cnn", rounds),
-            "dflnet, the same module": partial(self._dflnet, WORK, "model.kind=own_model:PlainCnn"),
+            "dflnet, the same module": partial(self._dflnet, WORK, length, "model.kind=own_model:PlainCnn"),
             "floor, the same module": partial(self._script, sys.executable, "floor.py", "cnn", rounds),
-            "dflnet, its own cnn": partial(self._dflnet, WORK, "model.kind=cnn"),
+            "dflnet, its own cnn": partial(self._dflnet, WORK, length, "model.kind=cnn"),
         }
         self._compare(f"cnn, {rounds} rounds", sides)
 
@@ -160,11 +163,11 @@ class Bench:
         out = next(self._folders)
         options = [word for setting in (*settings, "runtime.gpus_per_node=0") for word in ("--set", setting)]
         command = [*DFLNET, "launch", str(config), *options, "--out", str(out), "--address", "local"]
-        timing = time_command(command, out, {"PYTHONPATH": str(HERE)}, weigh_at)
+        timing = time_command(command, out, {}, weigh_at)
         shutil.rmtree(out)
         return timing
 
-    def _flower_side(self, model: str, rounds: int) -> Timing:
+    def _flower_side(self, model: str, rounds: int, poll_seconds: float = 0.02) -> Timing:
         if not (self._flower / "bin" / "flwr").exists():
             print(f"Installing Flower into {self._flower}, since it pins another Ray.", file=sys.stderr)
             subprocess.run([sys.executable, "-m", "venv", self._flower], check=True)
@@ -175,6 +178,7 @@ class Bench:
         silent_and_local = {
             "HOME": str(self._scratch),
             "RAY_TMPDIR": str(self._scratch),
+            "FLOWER_POLL_SECONDS": str(poll_seconds),
             "FLWR_TELEMETRY_ENABLED": "0",
             "FLWR_DISABLE_UPDATE_CHECK": "1",
             "RAY_USAGE_STATS_ENABLED": "0",

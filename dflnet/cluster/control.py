@@ -1,0 +1,124 @@
+"""The coordinator's line to each node, for commands, reports and heartbeats.
+
+With it a round needs no Ray call, and a node's worker stays inside one long call, where Ray's timers rest.
+Like Ray's own calls it carries pickles, between the run's own processes, and opens with the run's secret.
+"""
+
+import hmac
+import selectors
+import socket
+import struct
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from ray import cloudpickle
+
+from dflnet.cluster.mesh import listen
+
+_INDEX = struct.Struct("<I")
+
+
+class Number(NamedTuple):
+    """How a node reaches the coordinator."""
+
+    host: str
+    port: int
+    secret: bytes
+
+
+class Heartbeat(NamedTuple):
+    activity: int | None
+    """During an exchange, a number that grows while bytes move."""
+
+
+class LineDown(Exception):
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
+class Line:
+    """A node's end. A thread sends heartbeats, so that a slow node is told from a stopped one."""
+
+    def __init__(
+        self, number: Number, index: int, timeout: float, activity: Callable[[], int | None]
+    ) -> None:
+        link = socket.create_connection((number.host, number.port), timeout)
+        link.sendall(number.secret + _INDEX.pack(index))
+        self._connection, self._sending = _framed(link), threading.Lock()
+        threading.Thread(target=self._beat, args=(timeout / 5, activity), daemon=True).start()
+
+    def send(self, item: Any) -> None:
+        with self._sending:
+            self._connection.send(item)
+
+    def receive(self) -> Any:
+        return self._connection.recv()
+
+    def _beat(self, period: float, activity: Callable[[], int | None]) -> None:
+        with suppress(OSError):
+            while True:
+                time.sleep(period)
+                self.send(Heartbeat(activity()))
+
+
+class Switchboard:
+    """The coordinator's end of every line."""
+
+    def __init__(self, host: str, secret: bytes, timeout: float) -> None:
+        self._listener, self._timeout = listen(host), timeout
+        self._listener.settimeout(timeout)
+        self.number = Number(host, self._listener.getsockname()[1], secret)
+        self._lines: dict[int, Connection] = {}
+        self._selector = selectors.DefaultSelector()
+        self.last_heard: dict[int, float] = {}
+
+    def attach(self, index: int) -> None:
+        """Take the line of a node that has dialled."""
+        try:
+            while index not in self._lines:
+                self._accept()
+        except TimeoutError:
+            raise LineDown(index) from None
+
+    def detach(self, index: int) -> None:
+        self._selector.unregister(self._lines[index])
+        self._lines.pop(index).close()
+        del self.last_heard[index]
+
+    def send(self, index: int, item: Any) -> None:
+        try:
+            self._lines[index].send_bytes(cloudpickle.dumps(item))
+        except OSError:
+            raise LineDown(index) from None
+
+    def hear(self, timeout: float) -> Iterator[tuple[int, Any]]:
+        """The next item of each node that has sent one."""
+        for key, _ in self._selector.select(timeout):
+            try:
+                item = self._lines[key.data].recv()
+            except (EOFError, OSError):
+                raise LineDown(key.data) from None
+            self.last_heard[key.data] = time.monotonic()
+            yield key.data, item
+
+    def _accept(self) -> None:
+        secret = self.number.secret
+        with self._listener.accept()[0] as link, suppress(OSError):
+            # With a limit, since a node that is stopped in the middle of an item must not hold the run up.
+            for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+                link.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", int(self._timeout) + 1, 0))
+            greeting = link.recv(len(secret) + _INDEX.size, socket.MSG_WAITALL)
+            if hmac.compare_digest(greeting[: -_INDEX.size], secret):
+                (index,) = _INDEX.unpack(greeting[-_INDEX.size :])
+                self._lines[index], self.last_heard[index] = _framed(link), time.monotonic()
+                self._selector.register(self._lines[index], selectors.EVENT_READ, index)
+
+
+def _framed(link: socket.socket) -> Connection:
+    link.setblocking(True)
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return Connection(link.detach())

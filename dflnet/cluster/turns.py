@@ -1,0 +1,17 @@
+"""Many nodes share few cores. If they swap every millisecond, none finds its weights in the cache."""
+
+import ctypes
+import os
+import platform
+import struct
+import sys
+
+_SLICE_NANOSECONDS = 40_000_000
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # Python has no wrapper for this system call
+
+
+def take_long_turns() -> None:
+    """Ask Linux not to let this thread interrupt others and, from 6.12 on, for long slices. It may decline."""
+    if sys.platform == "linux" and (call := _SCHED_SETATTR.get(platform.machine())):
+        attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_BATCH, 0, os.nice(0), 0, _SLICE_NANOSECONDS, 0, 0)
+        ctypes.CDLL(None).syscall(call, 0, attributes, 0)
