@@ -112,7 +112,7 @@ class Mesh:
         try:
             if hmac.compare_digest((yield from _read(link, len(self._secret))).tobytes(), self._secret):
                 while True:
-                    name_size, size = _SIZES.unpack((yield from _read(link, _SIZES.size)))
+                    name_size, size = _SIZES.unpack((yield from _read(link, _SIZES.size)).data)
                     arm = (yield from _read(link, name_size)).tobytes().decode()
                     self._receive(arm, (yield from _read(link, size)))
         except (EOFError, OSError):
