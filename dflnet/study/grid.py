@@ -34,7 +34,7 @@ class Treatment:
 
 def treatments(file: SweepFile, overrides: Sequence[str] = ()) -> list[Treatment]:
     """In the file's order. Points that come out the same, as when `--set` fixes a varied key, count once."""
-    sets = [Assignment(*parse_override(text)) for text in overrides]
+    sets = [Assignment(*parse_override(text, file.folder)) for text in overrides]
     for assignment in sets:
         if assignment.steps == ("seed",) and file.seeds:
             raise located(assignment.value.place, "", "a sweep has its own seeds. Use --seeds.")
@@ -42,7 +42,7 @@ def treatments(file: SweepFile, overrides: Sequence[str] = ()) -> list[Treatment
     found: dict[str, Treatment] = {}
     for (case, settings), *point in itertools.product(file.cases.items(), *file.vary.values()):
         with _naming(describe(case, {key: label(value) for key, value in point})):
-            tree = _apply(base, _in_order([*settings, *point], sets))
+            tree = _apply(base, _in_order(settings, point, sets))
             config = config_from(tree, file.name)
         # Read back from the tree, so that a label says what ran.
         values = {key: label(_at(tree, key)) for key in file.vary}
@@ -50,16 +50,25 @@ def treatments(file: SweepFile, overrides: Sequence[str] = ()) -> list[Treatment
     return list(found.values())
 
 
-def _in_order(own: list[Assignment], sets: list[Assignment]) -> list[Assignment]:
+def _in_order(case: list[Assignment], point: list[Assignment], sets: list[Assignment]) -> list[Assignment]:
     """A section comes before its kind, and that before its keys, so that none undoes another.
 
-    `--set` has changed the base already. It comes again, unless that would undo a part that the sweep sets.
+    Each `--set` comes after those, and is followed by whatever the sweep sets inside it.
     """
-    ordered = sorted(own, key=lambda each: (len(each.steps), each.steps[-1:] != ("kind",)))
-    ordered += [outer for outer in sets if not any(_is_inside(inner, outer) for inner in own)]
-    # Varying the placement must not bring an adversary into the case that has none.
-    absent = [each for each in own if each.steps in _OPTIONAL_SECTIONS and fold(each.value.value) == "none"]
-    return [each for each in ordered if not any(_is_inside(each, section) for section in absent)]
+    own = sorted([*case, *point], key=lambda each: (len(each.steps), each.steps[-1:] != ("kind",)))
+    ordered = list(own)
+    for outer in sets:
+        ordered += [outer, *(inner for inner in own if _is_inside(inner, outer))]
+    # A case with no adversary stays so, and varying the placement brings none back that `--set` removed.
+    ordered += filter(_removes_section, case)
+    for section in filter(_removes_section, {each.steps: each for each in ordered}.values()):
+        dropped = ordered if section in own else own
+        ordered = [each for each in ordered if not (_is_inside(each, section) and each in dropped)]
+    return ordered
+
+
+def _removes_section(assignment: Assignment) -> bool:
+    return assignment.steps in _OPTIONAL_SECTIONS and fold(assignment.value.value) == "none"
 
 
 def _is_inside(inner: Assignment, outer: Assignment) -> bool:

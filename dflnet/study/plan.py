@@ -7,11 +7,11 @@ from typing import Any
 
 from dflnet.config.experiment import Experiment
 from dflnet.data.base import Data, Dataset
-from dflnet.errors import within
 from dflnet.events import CLEAN
 from dflnet.models.base import Footprint
 from dflnet.placement.base import Site
 from dflnet.progress import Progress, silent
+from dflnet.scenario.gates import load_data
 from dflnet.scenario.needs import estimate
 from dflnet.scenario.scenario import Assault, Scenario, Shards, build_scenario, check_attack, plan_assault
 from dflnet.study.grid import Treatment
@@ -115,8 +115,7 @@ class _Planner:
     def load(self, dataset: Dataset) -> _Loaded:
         key = type(dataset), repr(dataset)
         if key not in self._datasets:
-            with within("data.dataset"):
-                data = dataset.load(self._progress)
+            data = load_data(dataset, self._progress)
             self._datasets[key] = _Loaded(data=data, digest=data_digest(data))
         return self._datasets[key]
 

@@ -36,6 +36,8 @@ class Assignment(NamedTuple):
 @dataclass(frozen=True)
 class SweepFile:
     name: str
+    folder: Path | None
+    """Where the file lies. None for a mapping."""
     base: Node
     seeds: list[int] | None
     """None leaves the base's own."""
@@ -77,6 +79,7 @@ def read_sweep_file(source: Source, seeds: Seeds | None = None) -> SweepFile:
     name = validate(tree, _Layout).name or (Path(str(source)).stem if is_file else "sweep")
     file = SweepFile(
         name=name,
+        folder=Path(str(source)).expanduser().resolve().parent if is_file else None,
         base=_base(_given(tree, "base")),
         seeds=_seeds(_given(tree, "seeds") if seeds is None else _typed_seeds(seeds)),
         vary=_vary(_given(tree, "vary")),

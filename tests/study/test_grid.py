@@ -47,6 +47,50 @@ def test_set_on_a_whole_section_leaves_its_varied_keys_varied():
     ]
 
 
+def test_set_on_a_whole_section_beats_a_case_though_a_key_inside_is_varied():
+    cases = {"dense": {"topology": {"kind": "complete"}}}
+    experiments = points("topology={kind: ring}", vary={"topology.nodes": [5, 6]}, cases=cases)[1]
+    assert [(e.topology.kind, e.topology.nodes) for e in experiments] == [("ring", 5), ("ring", 6)]
+
+
+def test_set_removes_the_adversary_though_its_placement_is_varied():
+    base = {"adversary": {"count": 2}}
+    names, experiments = points("adversary=null", base=base, vary={PLACEMENT: ["degree", "maxspan"]})
+    assert (names, experiments[0].adversary) == ([(None, "none")], None)
+
+
+@pytest.mark.parametrize("vary", [{}, {PLACEMENT: ["degree"]}])
+def test_set_on_a_whole_section_brings_no_adversary_into_a_case_without(vary):
+    cases = {"clean": {"adversary": None}, "attacked": {}}
+    clean, attacked = points("adversary={count: 2}", vary=vary, cases=cases)[1]
+    assert (clean.adversary, attacked.adversary.count) == (None, 2)
+
+
+def test_set_finds_a_module_beside_the_sweep(tmp_path):
+    (tmp_path / "beside.py").write_text("from dflnet.parts import Selector\nclass Mine(Selector): pass")
+    file = read_sweep_file(sweep_file(tmp_path, "base: {}"))
+    (treatment,) = treatments(file, ["defense.kind=beside:Mine"])
+    assert treatment.config.experiment.defense.name_of_kind() == "beside:Mine"
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ("None", "load must give Data"),
+        ("1 / 0", "ZeroDivisionError"),
+        ("Data(*[Examples(np.full((50, 3), np.nan, 'f'), np.arange(50) % 2)] * 2, 2)", "must be finite"),
+    ],
+)
+def test_a_users_dataset_is_checked_as_in_a_launch(tmp_path, answer, message):
+    (tmp_path / "faulty.py").write_text(
+        "import numpy as np\nfrom dflnet.parts import Data, Dataset, Examples\n"
+        f"class Mine(Dataset):\n    def load(self, progress): return {answer}"
+    )
+    file = sweep_file(tmp_path, grid({"data": {"dataset": {"kind": "faulty:Mine"}}}))
+    with pytest.raises(InputError, match=message):
+        InProcess().sweep(file, tmp_path / "out")
+
+
 def test_a_case_with_no_adversary_stays_without_one():
     cases = {"clean": {"adversary": None}, "attacked": {}}
     names, experiments = points("adversary.count=2", vary={PLACEMENT: ["degree", "maxspan"]}, cases=cases)
