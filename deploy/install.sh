@@ -12,7 +12,8 @@ if [ ! -x .venv/bin/pip ]; then
     "$python" -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dflnet needs Python 3.11. Set PYTHON.")'
     "$python" -m venv --clear .venv
 fi
-.venv/bin/pip install --editable . "$@"
+# Upgrading keeps an old host level with a new one: a run refuses hosts whose torch or NumPy differ.
+.venv/bin/pip install --upgrade --upgrade-strategy eager --editable . "$@"
 
 # `ray down` and `ray exec` look on the PATH. Only these two go there, so that `python` stays the user's own.
 mkdir -p bin

@@ -27,6 +27,8 @@ from dflnet.scenario.scenario import Scenario, Shards
 
 RESERVATION_SECONDS = 10
 SETTLING_SECONDS = 20
+UNREAD_STEPS = 64
+"""The coordinator waits for a launcher that is this far behind, or unwritten checkpoints would pile up."""
 
 
 class ActorBackend:
@@ -91,7 +93,8 @@ class ActorBackend:
                 for n, state in start.states.items()
             }
             start = Snapshot(start.ledger, dict(states))
-        yield from self._read(coordinator, coordinator.run.remote(self._scenario, deployment, start, opening))
+        run = coordinator.run.options(_generator_backpressure_num_objects=UNREAD_STEPS)
+        yield from self._read(coordinator, run.remote(self._scenario, deployment, start, opening))
 
     def _allot(self, hosts: list[Host], posts: dict[str, Post], coordinator: Any) -> Allotment:
         """After an accident, the last attempt's processes take a moment to give their memory back."""

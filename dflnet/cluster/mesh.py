@@ -124,7 +124,7 @@ class Mesh:
 def listen(host: str) -> socket.socket:
     """On a free port."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, 0), family=family, backlog=socket.SOMAXCONN)
+    return socket.create_server((host, 0), family=family, backlog=65_535)  # the kernel lowers it to its limit
 
 
 def _read(link: socket.socket, size: int) -> Generator[None, None, np.ndarray]:

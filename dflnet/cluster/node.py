@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+import traceback
 from contextlib import ExitStack
 
 import ray
@@ -33,6 +34,7 @@ class NodeActor:
     ) -> tuple[NodeStarted, Peer]:
         device, timeout = torch.device("cuda" if cuda else "cpu"), spec.experiment.runtime.node_timeout
         self._settings.enter_context(repeatable(device))  # for the life of the process
+        self._name = spec.name
         self._node = Node(spec, shard, test, device, state)
         address = ray.util.get_node_ip_address()
         self._mesh = Mesh(address, self._coordinator.secret, self._node.receive, timeout)
@@ -46,11 +48,13 @@ class NodeActor:
 
     def serve(self) -> None:
         """Run rounds until the coordinator sends None, which frees the actor for another call."""
-        while order := self._line.receive():
-            try:
+        try:
+            while order := self._line.receive():
                 self._line.send(self._run_round(*order))
-            except (Accident, RunError) as error:
-                self._line.send(error)
+        except (Accident, RunError) as error:
+            self._line.send(error)
+        except (Exception, SystemExit):
+            self._line.send(RunError(f"Node {self._name!r} failed:\n{traceback.format_exc().rstrip()}"))
 
     def state(self) -> bytes:
         return self._node.state()

@@ -1,6 +1,7 @@
 """A Ray of this run's own: on loopback, behind a token, silent towards the outside, and gone afterwards."""
 
 import os
+import resource
 import secrets
 import subprocess
 import sys
@@ -41,6 +42,7 @@ _SYSTEM_CONFIG = {
 @contextmanager
 def private_ray(warm_start: bool) -> Iterator[str]:
     """Gives the address. Connect to it, and disconnect, within the block."""
+    _allow_many_files()
     with ExitStack() as cleanup:
         cleanup.enter_context(
             _environment(
@@ -61,6 +63,13 @@ def private_ray(warm_start: bool) -> Iterator[str]:
         with _environment(**worker_environment):
             address = _start_head(folder, STUB if warm_start else None, cleanup)
         yield address
+
+
+def _allow_many_files() -> None:
+    """Ray needs several for each worker, and raises the limit itself only after its processes have started."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS has a lower limit than it reports
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
 
 
 def _start_head(folder: Path, worker: Path | None, cleanup: ExitStack) -> str:

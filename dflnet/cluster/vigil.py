@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Mapping
 
+from dflnet.cluster.calls import POLL_SECONDS
 from dflnet.config.sections import Runtime
 from dflnet.emulator.engine import Accident
 from dflnet.kinds import NodeId
@@ -17,7 +18,7 @@ class Vigil:
         self, runtime: Runtime, last_heard: Mapping[int, float], name: Callable[[int], tuple[NodeId, str]]
     ) -> None:
         self._runtime, self._last_heard, self._name = runtime, last_heard, name
-        self._began = self._checked = self._last_progress = time.monotonic()
+        self._began = self._listening_since = self._checked = self._last_progress = time.monotonic()
         self._activity: dict[int, int | None] = {}
 
     def note(self, index: int, activity: int | None) -> None:
@@ -28,9 +29,13 @@ class Vigil:
         now, patience, limit = time.monotonic(), self._runtime.node_timeout, self._runtime.round_timeout
         if not pending or now - self._checked < _CHECK_SECONDS:
             return
+        if now - self._checked > max(
+            patience / 2, 2 * POLL_SECONDS
+        ):  # this process was held up, and has heartbeats yet to read
+            self._listening_since = self._last_progress = now
         self._checked = now
         for index, heard in self._last_heard.items():
-            if now - max(heard, self._began) > patience:
+            if now - max(heard, self._listening_since) > patience:
                 raise self._accident(index, f"has not answered for {patience:g} s (runtime.node_timeout).")
         working = [index for index in pending if self._activity.get(index) is None]
         if working:

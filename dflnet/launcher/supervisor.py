@@ -51,6 +51,7 @@ class Supervisor:
         self._ledger = self._blank_ledger()
         self._startup_seconds: float | None = None
         self._crashes = 0
+        self._last_crash: NodeCrashed | None = None
         self._untouched = False
         """A resume that ends before it has gone back to a checkpoint leaves the folder as it was."""
         self._summary: dict[str, Any] | None = None
@@ -94,9 +95,10 @@ class Supervisor:
                 if self._summary is not None:
                     return
                 self._crashes += 1
-                self._emit(
-                    NodeCrashed(round=self._ledger.round + 1, node=accident.node, cause=accident.cause)
+                self._last_crash = NodeCrashed(
+                    round=self._ledger.round + 1, node=accident.node, cause=accident.cause
                 )
+                self._emit(self._last_crash)
                 fruitless = fruitless + 1 if self._ledger.round <= furthest else 1
                 furthest, resumed = max(furthest, self._ledger.round), True
                 if fruitless > self._scenario.experiment.runtime.recoveries:
@@ -124,7 +126,7 @@ class Supervisor:
         resumption = RunResumed(round=self._ledger.round, crashes=self._crashes)
         self._emit(*(Notice(text=note) for note in notes), resumption)
         evaluated = self._ledger.arms[self._scenario.arms[0]].evaluated
-        return start, [started, *([evaluated] if evaluated else []), resumption]
+        return start, [event for event in (started, evaluated, self._last_crash, resumption) if event]
 
     def _take(self, step: Step) -> None:
         self._emit(*step.events)

@@ -87,6 +87,11 @@ def test_a_message_that_never_comes_does_not_hang_the_run(tmp_path):
         launch(config, tmp_path, address="local")
 
 
+def test_a_user_calling_exit_in_a_node_ends_the_run_with_the_traceback(tmp_path):
+    with pytest.raises(RunError, match=r"(?s)Node \d failed:.*sys\.exit"):
+        launch(on_actors(protocol="tests.support.probes:Quitter"), tmp_path, address="local")
+
+
 def test_a_few_random_accidents_change_nothing(tmp_path):
     soak = subprocess.run(
         [sys.executable, ROOT / "tools" / "soak", "--accidents", "5", "--out", tmp_path],

@@ -57,9 +57,9 @@ def test_both_engines_write_the_same_results(sections, runtime, tmp_path):
 
 def test_each_node_is_a_process_and_a_failed_one_really_ends(tmp_path):
     failure = {"timeline": [{"at_round": 3, "fail_nodes": [1]}]}
-    with launching(
-        tmp_path, on_actors(rounds=40, protocol="tests.support.probes:Slow", dynamics=failure)
-    ) as run:
+    config = on_actors(rounds=40, protocol="tests.support.probes:Slow", dynamics=failure)
+    few_files = ["sh", "-c", 'ulimit -Sn 40; exec "$@"', "sh"]  # too few for Ray, unless dflnet raises it
+    with launching(tmp_path, config, few_files) as run:
         run.reach(3)
         pids = [run.pid_of(node) for node in range(5)]
         until(lambda: not is_alive(pids[1]))

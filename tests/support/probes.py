@@ -83,3 +83,9 @@ class Mute(Sab):
     def round(self, node):
         if (node.index, node.round) != (2, 3):
             yield from super().round(node)
+
+
+class Quitter(Sab):
+    def round(self, node):
+        sys.exit("enough")
+        yield

@@ -23,7 +23,7 @@ from dflnet.models.base import Model
 
 
 class Wide(Model):
-    '''Its messages are large enough to go through Ray's object store.'''
+    '''Its messages take many packets.'''
 
     width: int = 512
     gate: str = ""

@@ -107,7 +107,7 @@ class Bench:
         timing = self._dflnet(HIGH_DYNAMICS, *settings, weigh_at=rounds)
         print(
             "\nPSS of 25 nodes with two arms:",
-            ", ".join(f"{timing.memory[r]:.2f} GiB at round {r}" for r in rounds),
+            ", ".join(f"{timing.memory_at(r):.2f} GiB at round {r}" for r in rounds),
         )
 
     def commands(self) -> None:
@@ -179,6 +179,7 @@ class Bench:
             "HOME": str(self._scratch),
             "RAY_TMPDIR": str(self._scratch),
             "FLOWER_POLL_SECONDS": str(poll_seconds),
+            "RAY_worker_niceness": "3",  # as dflnet's workers have
             "FLWR_TELEMETRY_ENABLED": "0",
             "FLWR_DISABLE_UPDATE_CHECK": "1",
             "RAY_USAGE_STATS_ENABLED": "0",

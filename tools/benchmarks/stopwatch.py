@@ -35,6 +35,9 @@ class Timing:
         """Up to the end of round 1, less one usual round, so that work put off until round 1 counts too."""
         return self.round_ends[0] - self.round
 
+    def memory_at(self, round: int) -> float:
+        return self.memory[min(seen for seen in self.memory if seen >= round)]
+
     @property
     def peak(self) -> float:
         return max(self.memory.values())
@@ -60,7 +63,8 @@ def time_command(
                 lines = events.read().rpartition(b"\n")[0]
                 read += len(lines)
                 timing.round_ends += [now] * lines.count(b'"round_finished"')
-            wanted = any(before < round <= len(timing.round_ends) for round in weigh_at)
+            # Round 2 too, since writing to pages shared with a fork takes memory that only PSS shows.
+            wanted = any(before < round <= len(timing.round_ends) for round in (2, *weigh_at))
             if now > next_look or wanted:
                 weighed = _weigh(process, timing, 0 if wanted else weighed)
                 next_look = time.monotonic() - started + 0.5
@@ -74,15 +78,15 @@ def time_command(
 
 
 def _weigh(root: psutil.Process, timing: Timing, weighed: int) -> int:
-    """Reading PSS takes long enough to slow a run, so it is read only after RSS has grown by 3%."""
+    """Reading PSS takes long enough to slow a run, so it is read only after unshared memory has grown by 3%."""
     with suppress(psutil.Error):
         family = [root, *root.children(recursive=True)]
-        resident = sum(process.memory_info().rss for process in family)
-        if resident > 1.03 * weighed:
+        unshared = sum(info.rss - info.shared for info in (process.memory_info() for process in family))
+        if unshared > 1.03 * weighed:
             rounds, size = (
                 len(timing.round_ends),
                 sum(process.memory_full_info().pss for process in family) / 2**30,
             )
             timing.memory[rounds] = max(size, timing.memory.get(rounds, 0))
-            return resident
+            return unshared
     return weighed
