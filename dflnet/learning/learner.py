@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dflnet.learning.batches import Batch, Batches
 from dflnet.learning.flat import FlatModel, views_like
+from dflnet.learning.layout import store_by_input
 from dflnet.learning.optimizer import make_optimizer
 from dflnet.learning.settings import TEST_BATCH, Training
 from dflnet.models.base import Model
@@ -25,6 +26,7 @@ class Score(NamedTuple):
 
 class Learner:
     def __init__(self, model: Model, module: torch.nn.Module, training: Training) -> None:
+        store_by_input(module)
         self.flat = FlatModel(module.train())
         self.optimizer = make_optimizer(self.flat.trainable, training)
         self._loss = model.loss

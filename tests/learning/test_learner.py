@@ -66,6 +66,29 @@ def test_training_equals_torchs_own_optimizers(settings, reference, decay):
     assert [n for n, t in learner.flat.module.state_dict().items() if t.any()] == ["norm.num_batches_tracked"]
 
 
+def test_dense_layers_stored_by_input_train_as_plain_ones():
+    torch.manual_seed(0)
+    plain = nn.Sequential(nn.Linear(5, 4), nn.Tanh(), nn.Sequential(nn.Linear(4, 3))).double()
+    learner = Learner(Mlp(), copy.deepcopy(plain), Training(optimizer="adam"))
+    assert [weights.stride() for weights in learner.flat.parameters[::2]] == [(1, 4), (1, 3)]
+    optimizer = torch.optim.Adam(plain.parameters(), 0.01)
+    for _ in range(5):
+        batch = Batch(torch.randn(8, 5, dtype=torch.float64), torch.randint(3, (8,)))
+        learner.descend(batch, 0.01)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(plain(batch.inputs), batch.labels).backward()
+        optimizer.step()
+    torch.testing.assert_close(learner.flat.module.state_dict(), plain.state_dict())
+
+
+def test_weights_that_a_users_code_may_handle_keep_their_layout():
+    own, hooked, tied = Awkward(), nn.Linear(3, 3), nn.Linear(3, 3)
+    hooked.register_forward_pre_hook(lambda layer, _: None)
+    tied.weight = own.first.weight
+    Learner(Mlp(), nn.Sequential(own, hooked, tied), Training())
+    assert all(layer.weight.is_contiguous() for layer in (own.unused, hooked, tied))
+
+
 class Normalized(Model):
     def build(self, shape, classes):
         return nn.Sequential(nn.Flatten(), nn.BatchNorm1d(256), nn.Linear(256, classes))
