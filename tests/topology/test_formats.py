@@ -57,6 +57,15 @@ def test_what_networkx_numpy_and_scipy_write_reads_back(tmp_path, name, directed
     assert same(found, nx.convert_node_labels_to_integers(graph, 1 if name.endswith(".mtx") else 0))
 
 
+def test_an_adjacency_list_from_networkx_with_spaces_in_names_is_not_misread(tmp_path):
+    graph, path = nx.path_graph(["Boston", "New Haven", "New York"]), tmp_path / "g.adjlist"
+    nx.write_adjlist(graph, path)
+    with pytest.raises(InputError, match=r"g.adjlist:4: .* 'New' begins 2.* delimiter=','"):
+        read_graph(path)
+    nx.write_adjlist(graph, path, delimiter=",")
+    assert same(read_graph(path), graph)
+
+
 @pytest.mark.parametrize("name", ["g.graphml", "g.gml", "g.json", "g.mtx"])
 def test_a_format_is_known_by_its_content_with_a_byte_order_mark_and_crlf(tmp_path, read, name):
     WRITERS[name](nx.petersen_graph(), tmp_path / name)

@@ -68,6 +68,8 @@ def read_edge_list(table: Table, header: bool | None, certain: bool) -> Listing:
 
 def read_adjacency_list(table: Table) -> Listing:
     listing = Listing(directed=_declared_direction(table))
+    if table.separator == " " and any(comment.startswith("# GMT ") for comment in table.comments.values()):
+        _check_one_row_for_each_node(table)
     for row in table.rows():
         sender, *receivers = filter(None, row.cells)
         sender = sender.removesuffix(":")
@@ -77,6 +79,18 @@ def read_adjacency_list(table: Table) -> Listing:
         check_size(len(listing.nodes), len(listing.links))
     listing.add_nodes_of_links()
     return listing
+
+
+def _check_one_row_for_each_node(table: Table) -> None:
+    """NetworkX, which dates its files so, writes exactly that. It does not quote a name with spaces."""
+    rows_begun = Counter(row.cells[0] for row in table.rows())
+    for row in table.rows():
+        if strays := [cell for cell in row.cells if rows_begun[cell] != 1]:
+            raise BadLine(
+                row.line,
+                f"NetworkX writes one row for each node, but {quote(strays[0])} begins {rows_begun[strays[0]]}. "
+                "If names hold spaces, write the file with delimiter=','. If you edited it, remove its GMT line.",
+            )
 
 
 def _other_header(table: Table, header: bool | None) -> Header | None:
