@@ -22,7 +22,8 @@ class FixedBias(Tampering):
     def alter(self, node: Participant, part: str, vector: torch.Tensor) -> torch.Tensor:
         """x + scale·‖x at the first attack‖·u"""
         norm = node.attack_memory.setdefault(f"norm.{part}", vector.norm())
-        return vector + self.scale * norm * _direction(node.seed, len(vector)).to(vector)
+        direction = node.learner.flat.laid_out(_direction(node.seed, len(vector)).to(vector))
+        return vector + self.scale * norm * direction
 
 
 @lru_cache(maxsize=1)

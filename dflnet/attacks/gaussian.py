@@ -18,4 +18,4 @@ class Gaussian(Tampering):
 
     def alter(self, node: Participant, part: str, vector: torch.Tensor) -> torch.Tensor:
         # Torch is reseeded for each node, round and exchange.
-        return vector + self.sigma * torch.randn_like(vector)
+        return vector + self.sigma * node.learner.flat.laid_out(torch.randn_like(vector))

@@ -36,6 +36,19 @@ class FlatModel:
             tensor.data = view.copy_(tensor.data)
         self._mixed = dict(zip(mixed, views[len(views) - len(mixed) :], strict=True))
 
+    def laid_out(self, draw: Tensor) -> Tensor:
+        """Put a draw for each trainable weight, given row by row, into the vector's order.
+
+        So a seed gives each weight the same number under any memory layout. Any other draw stays as it is.
+        """
+        if draw.shape != self.trainable.shape:
+            return draw
+        result = torch.empty_like(draw)
+        parts = draw.split([p.numel() for p in self.parameters])
+        for view, part in zip(views_like(result, self.parameters), parts, strict=True):
+            view.copy_(part.view(view.shape))
+        return result
+
     def rebind_buffers(self) -> None:
         """Take back the buffers that a forward pass has replaced rather than changed in place."""
         for name, view in self._mixed.items():

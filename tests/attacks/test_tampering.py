@@ -39,6 +39,21 @@ def test_under_sab_the_chosen_parts_are_biased_in_proportion_to_their_own_length
     assert_allclose([norm(false[part] - true[part]) / norm(true[part]) for part in true], scales)
 
 
+@pytest.mark.parametrize("kind", ["fixed_bias", "gaussian"])
+def test_a_random_vector_falls_on_the_same_weights_under_any_memory_layout(kind):
+    class OwnLinear(torch.nn.Linear):
+        pass
+
+    sent = []
+    for layer in (torch.nn.Linear, OwnLinear):
+        torch.manual_seed(0)
+        node = participant(layer(3, 2))
+        node.weights = attack(kind).tamper(node, {"model": node.weights.clone()})["model"]
+        sent.append(node.learner.flat.module.weight.detach())
+    assert sent[0].stride() != sent[1].stride()
+    assert_allclose(*sent)
+
+
 def test_batchnorm_statistics_are_sent_as_they_are():
     node = participant(torch.nn.BatchNorm1d(2))  # two scales and two shifts, then two means and two variances
     assert bias(node).ne(0).tolist() == [True] * 4 + [False] * 4
