@@ -12,9 +12,9 @@ def store_by_input(module: nn.Module) -> None:
     Shapes and values stay. But `view` fails on such a tensor and `flatten` copies it, so a weight that the
     module's own code might handle is left alone.
     """
-    uses = Counter(weight for _, weight in module.named_parameters(remove_duplicate=False))
+    uses = Counter(id(weight) for _, weight in module.named_parameters(remove_duplicate=False))
     for layer in _called_by_torch_alone(module):
-        if uses[layer.weight] == 1:
+        if uses[id(layer.weight)] == 1:
             layer.weight.data = layer.weight.data.T.contiguous().T
 
 
