@@ -49,7 +49,8 @@ class Line:
         link = socket.create_connection((number.host, number.port), timeout)
         link.sendall(number.secret + _INDEX.pack(index))
         self._connection, self._sending = _framed(link), threading.Lock()
-        threading.Thread(target=self._beat, args=(timeout / 5, activity), daemon=True).start()
+        self.heart = threading.Thread(target=self._beat, args=(timeout / 5, activity), daemon=True)
+        self.heart.start()
 
     def send(self, item: Any) -> None:
         with self._sending:

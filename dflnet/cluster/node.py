@@ -39,7 +39,7 @@ class NodeActor:
         address = ray.util.get_node_ip_address()
         self._mesh = Mesh(address, self._coordinator.secret, self._node.receive, timeout)
         self._line = Line(self._coordinator, spec.index, timeout, self._activity)
-        take_long_turns()
+        take_long_turns(prompt=self._line.heart)
         gpus = ray.get_runtime_context().get_accelerator_ids().get("GPU")
         started = NodeStarted(
             node=spec.name, host=socket.gethostname(), pid=os.getpid(), gpu=gpus[0] if gpus else None
