@@ -68,8 +68,6 @@ def read_edge_list(table: Table, header: bool | None, certain: bool) -> Listing:
 
 def read_adjacency_list(table: Table) -> Listing:
     listing = Listing(directed=_declared_direction(table))
-    if table.separator == " " and any(comment.startswith("# GMT ") for comment in table.comments.values()):
-        _check_one_row_for_each_node(table)
     for row in table.rows():
         sender, *receivers = filter(None, row.cells)
         sender = sender.removesuffix(":")
@@ -77,6 +75,8 @@ def read_adjacency_list(table: Table) -> Listing:
         for receiver in receivers:
             listing.add_link(sender, receiver)
         check_size(len(listing.nodes), len(listing.links))
+    if table.separator == " " and any(comment.startswith("# GMT ") for comment in table.comments.values()):
+        _check_one_row_for_each_node(table)
     listing.add_nodes_of_links()
     return listing
 
