@@ -35,6 +35,19 @@ class Awkward(nn.Module):
         return self.tied(self.first(self.norm(self.conv(inputs)).relu().mean((2, 3))))
 
 
+def assert_trains_as(learner, plain, reference, shape, decay=0.0):
+    trainable = [weights for weights in plain.parameters() if weights.requires_grad]
+    optimizer = reference(trainable, 0.01)
+    for _ in range(5):
+        batch = Batch(torch.randn(8, *shape, dtype=torch.float64), torch.randint(3, (8,)))
+        learner.descend(batch, 0.01)
+        optimizer.zero_grad()
+        penalty = decay / 2 * sum(weights.square().sum() for weights in trainable)
+        (nn.functional.cross_entropy(plain(batch.inputs), batch.labels) + penalty).backward()
+        optimizer.step()
+    torch.testing.assert_close(learner.flat.module.state_dict(), plain.state_dict())
+
+
 @pytest.mark.parametrize(
     ("settings", "reference"),
     [
@@ -51,16 +64,7 @@ def test_training_equals_torchs_own_optimizers(settings, reference, decay):
     torch.manual_seed(0)
     plain = Awkward().double()
     learner = Learner(Mlp(), copy.deepcopy(plain), Training(weight_decay=decay, **settings))
-    trainable = [weights for weights in plain.parameters() if weights.requires_grad]
-    optimizer = reference(trainable, 0.01)
-    for _ in range(5):
-        batch = Batch(torch.randn(8, 2, 6, 6, dtype=torch.float64), torch.randint(3, (8,)))
-        learner.descend(batch, 0.01)
-        optimizer.zero_grad()
-        penalty = decay / 2 * sum(weights.square().sum() for weights in trainable)
-        (nn.functional.cross_entropy(plain(batch.inputs), batch.labels) + penalty).backward()
-        optimizer.step()
-    torch.testing.assert_close(learner.flat.module.state_dict(), plain.state_dict())
+    assert_trains_as(learner, plain, reference, (2, 6, 6), decay)
 
     learner.flat.vector.zero_()
     assert [n for n, t in learner.flat.module.state_dict().items() if t.any()] == ["norm.num_batches_tracked"]
@@ -71,14 +75,7 @@ def test_dense_layers_stored_by_input_train_as_plain_ones():
     plain = nn.Sequential(nn.Linear(5, 4), nn.Tanh(), nn.Sequential(nn.Linear(4, 3))).double()
     learner = Learner(Mlp(), copy.deepcopy(plain), Training(optimizer="adam"))
     assert [weights.stride() for weights in learner.flat.parameters[::2]] == [(1, 4), (1, 3)]
-    optimizer = torch.optim.Adam(plain.parameters(), 0.01)
-    for _ in range(5):
-        batch = Batch(torch.randn(8, 5, dtype=torch.float64), torch.randint(3, (8,)))
-        learner.descend(batch, 0.01)
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(plain(batch.inputs), batch.labels).backward()
-        optimizer.step()
-    torch.testing.assert_close(learner.flat.module.state_dict(), plain.state_dict())
+    assert_trains_as(learner, plain, torch.optim.Adam, (5,))
 
 
 def test_weights_that_a_users_code_may_handle_keep_their_layout():
