@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from dflnet.cluster.allocation import UNITS, Allocation, Host, allocate_within_memory
 from dflnet.cluster.calls import ACTOR_OPTIONS, POLL_SECONDS, fetch, put, translated, while_ray_lives
 from dflnet.cluster.connection import Connection
+from dflnet.cluster.control import ConnectionLost, ControlServer
 from dflnet.cluster.coordinator import Coordinator, has_blobs
 from dflnet.cluster.deployment import Deployment
 from dflnet.cluster.hosts import WorkerOptions, open_posts, survey, wait_for_hosts
@@ -69,11 +70,10 @@ class ActorBackend:
             if post.agent:
                 cleanup.callback(while_ray_lives, ray.kill, post.agent)
         here = posts[ray.get_runtime_context().get_node_id()].options
-        coordinator = (
-            ray.remote(**ACTOR_OPTIONS, concurrency_groups={"door": 1})(Coordinator)
-            .options(**here)
-            .remote(self._sources)
-        )
+        self._line = ControlServer(ray.util.get_node_ip_address(), runtime.node_timeout)
+        cleanup.callback(self._line.close)
+        placed = ray.remote(**ACTOR_OPTIONS)(Coordinator).options(**here)
+        coordinator = placed.remote(self._sources, self._line.number, runtime.node_timeout)
         cleanup.callback(while_ray_lives, ray.kill, coordinator)  # the nodes are its own, and end with it
 
         hosts = survey(posts, runtime.gpus_per_node != 0, runtime.start_timeout)
@@ -103,7 +103,7 @@ class ActorBackend:
             }
             start = Snapshot(start.stats, dict(states))
         run = coordinator.run.options(_generator_backpressure_num_objects=UNREAD_STEPS)
-        yield from self._read(coordinator, run.remote(self._scenario, deployment, start, opening))
+        yield from self._read(run.remote(self._scenario, deployment, start, opening))
 
     def _allocate(
         self, hosts: list[Host], posts: dict[str, WorkerOptions], needs: MemoryEstimate
@@ -133,40 +133,46 @@ class ActorBackend:
         call = coordinator.measure.remote(
             self._scenario.experiment, self._shards.sample(), self._scenario.task
         )
-        if not self._wait(coordinator, call, self._runtime.start_timeout, grace=worker_seconds):
+        if not self._wait(call, self._runtime.start_timeout, grace=worker_seconds):
             raise Crash(None, "The model hangs on its first batch (runtime.start_timeout).")
         with translated(None, "The coordinator"):
             return ray.get(call)
 
-    def _wait(self, coordinator: Any, call: Any, limit: float = math.inf, grace: float = 0) -> bool:
-        """Whether the call has answered within `limit`. Meanwhile the coordinator must answer pings."""
-        patience, ping, waited, silent = self._runtime.node_timeout, None, 0.0, 0.0
+    def _wait(self, call: Any, limit: float = math.inf, grace: float = 0) -> bool:
+        """Whether the call has answered within `limit`. Meanwhile the coordinator's heart must beat."""
+        patience, waited, silent = self._runtime.node_timeout, 0.0, 0.0
         # Polls are counted, not timed, so that a pause of this process is no fault of the coordinator's.
         while waited < limit:
             check_private_ray()
-            if ray.wait([call], timeout=POLL_SECONDS)[0]:
-                return True
+            has_answered = bool(ray.wait([call], timeout=POLL_SECONDS)[0])
             waited += POLL_SECONDS
-            silent += POLL_SECONDS
-            if ping is None or ray.wait([ping], timeout=0)[0]:
-                if silent >= patience / 5:  # as often as a node's heart beats
-                    ping, silent = coordinator.ping.remote(), 0.0
-            elif silent >= patience + grace:
+            silent = 0 if self._hears_heartbeat() else silent + POLL_SECONDS
+            if has_answered:
+                return True
+            if silent >= patience + grace:
                 raise Crash(
                     None, f"The coordinator has not answered for {patience:g} s (runtime.node_timeout)."
                 )
         return False
 
-    def _read(self, coordinator: Any, stream: Any) -> Iterator[Step]:
+    def _hears_heartbeat(self) -> bool:
+        self._line.admit()
+        try:
+            return bool(list(self._line.hear()))
+        except ConnectionLost:  # Ray will say why
+            return False
+
+    def _read(self, stream: Any) -> Iterator[Step]:
         while True:
-            self._wait(coordinator, stream)
+            self._wait(stream)
             with translated(None, "The coordinator"):
                 if (reference := next(stream, None)) is None:
                     return
                 step = ray.get(reference)
             yield step
             if has_blobs(step):
-                coordinator.release.remote()
+                with suppress(ConnectionLost):  # the stream tells of a death
+                    self._line.send(0, None)
 
 
 def _node_options(

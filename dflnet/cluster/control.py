@@ -1,11 +1,12 @@
-"""The coordinator's line to each node, for commands, reports and heartbeats.
+"""The coordinator's line to each node, and the launcher's to the coordinator, for commands, reports and heartbeats.
 
-With it a round needs no Ray call, and a node's worker stays inside one long call, where Ray's timers rest.
+With it a round needs no Ray call, and an actor's worker stays inside one long call, where Ray's timers rest.
 Like Ray's own calls it carries pickles, between the run's own processes, and opens with the run's secret.
 """
 
 import hmac
 import pickle
+import secrets
 import select
 import selectors
 import socket
@@ -25,7 +26,7 @@ _INDEX = struct.Struct("<I")
 
 
 class ControlAddress(NamedTuple):
-    """How a node reaches the coordinator."""
+    """How a client reaches its server."""
 
     host: str
     port: int
@@ -43,7 +44,7 @@ class ConnectionLost(Exception):
 
 
 class ControlClient:
-    """A node's end. A thread sends heartbeats, so that a slow node is told from a stopped one."""
+    """An actor's end. A thread sends heartbeats, so that a slow actor is told from a stopped one."""
 
     def __init__(
         self, number: ControlAddress, index: int, timeout: float, activity: Callable[[], int | None]
@@ -61,6 +62,9 @@ class ControlClient:
     def receive(self) -> Any:
         return self._connection.recv()
 
+    def has_item(self) -> bool:
+        return self._connection.poll()
+
     def _beat(self, period: float, activity: Callable[[], int | None]) -> None:
         with suppress(OSError):
             while True:
@@ -69,12 +73,12 @@ class ControlClient:
 
 
 class ControlServer:
-    """The coordinator's end of every line."""
+    """The other end of every line."""
 
-    def __init__(self, host: str, secret: bytes, timeout: float) -> None:
+    def __init__(self, host: str, timeout: float) -> None:
         self._listener, self._timeout = listen(host), timeout
         self._listener.setblocking(False)
-        self.number = ControlAddress(host, self._listener.getsockname()[1], secret)
+        self.number = ControlAddress(host, self._listener.getsockname()[1], secrets.token_bytes(32))
         self._lines: dict[int, Connection] = {}
         self._selector = selectors.DefaultSelector()
         self.last_heard: dict[int, float] = {}
@@ -89,6 +93,12 @@ class ControlServer:
         self._selector.unregister(self._lines[index])
         self._lines.pop(index).close()
         del self.last_heard[index]
+
+    def close(self) -> None:
+        for index in list(self._lines):
+            self.detach(index)
+        self._selector.close()
+        self._listener.close()
 
     def send(self, index: int, item: Any, plain: bool = True) -> None:
         """An item that is not `plain` may hold a user's class, which takes the slower pickler."""

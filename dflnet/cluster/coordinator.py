@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-import ray
-
+from dflnet.cluster.control import ControlAddress, ControlClient
 from dflnet.cluster.deployment import Deployment
 from dflnet.config.experiment import Experiment
 from dflnet.data.base import Examples
@@ -24,7 +23,8 @@ def has_blobs(step: Step) -> bool:
 class Coordinator:
     """Its methods import what needs torch, so that the launcher can name this class without that cost."""
 
-    def __init__(self, sources: dict[str, str]) -> None:
+    def __init__(self, sources: dict[str, str], launcher: ControlAddress, timeout: float) -> None:
+        self._line = ControlClient(launcher, 0, timeout, lambda: None)  # first, for its heartbeats
         user_code.install(sources)
         self._held: deque[Step] = deque()
 
@@ -42,17 +42,11 @@ class Coordinator:
         self._engine = ActorEngine(scenario, deployment)
         steps = RoundLoop(scenario, self._engine, start).run()
         for step in exporting(steps, scenario.experiment.metrics, opening):
+            while self._held and self._line.has_item():  # the launcher has read the oldest one's blobs
+                self._line.receive()
+                self._held.popleft()
             if has_blobs(step):
                 # Ray does not count a reference inside a yielded value until the caller has heard of that
                 # value. Dropped here before then, its bytes would be freed.
                 self._held.append(step)
             yield step
-
-    @ray.method(concurrency_group="door")
-    def release(self) -> None:
-        """The launcher has read the blobs of the oldest step that is held."""
-        self._held.popleft()
-
-    @ray.method(concurrency_group="door")
-    def ping(self) -> None:
-        pass

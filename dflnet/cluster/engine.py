@@ -1,6 +1,5 @@
 """The `actors` engine: one Ray actor for each node. It runs inside the coordinator."""
 
-import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -28,9 +27,7 @@ class ActorEngine:
         self._scenario, self._deployment = scenario, deployment
         self._runtime = scenario.experiment.runtime
         self._actor_class = ray.remote(**ACTOR_OPTIONS)(NodeActor)
-        self._lines = ControlServer(
-            ray.util.get_node_ip_address(), secrets.token_bytes(32), self._runtime.node_timeout
-        )
+        self._lines = ControlServer(ray.util.get_node_ip_address(), self._runtime.node_timeout)
         self._actors: dict[int, Any] = {}
         self._peers: dict[int, Peer] = {}
         self._serving: dict[int, ray.ObjectRef] = {}

@@ -44,6 +44,8 @@ class Exporter:
 
     def close(self) -> None:
         if self._server:
+            with suppress(OSError):  # on Linux this wakes the server, which may therefore poll seldom
+                self._server.socket.shutdown(socket.SHUT_RDWR)
             self._server.shutdown()
             self._server.server_close()
             self._server = None
@@ -83,7 +85,7 @@ class _Server(ThreadingTCPServer):
         super().__init__((host, port), _Handler)
         name = f"[{host}]" if ":" in host else host
         self.url = f"http://{name}:{self.server_address[1]}/metrics"
-        threading.Thread(target=self.serve_forever, args=[0.1], name="dflnet-metrics", daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[2], name="dflnet-metrics", daemon=True).start()
 
 
 class _Handler(MetricsHandler):
