@@ -8,6 +8,8 @@ from typing import Any
 from dflnet.attacks.threat import AttackPlan
 from dflnet.config.experiment import Experiment
 from dflnet.data.base import Data, Dataset
+from dflnet.deferred import nx
+from dflnet.emulator.live_graph import network_after
 from dflnet.errors import InputError
 from dflnet.events import CLEAN
 from dflnet.models.base import Footprint
@@ -48,6 +50,8 @@ class Arm:
     name: str
     attack_plan: AttackPlan | None
     trials: dict[str, Experiment] = field(default_factory=dict)
+    reached: float = 1
+    """The share of the nodes that compute this arm in the last round."""
 
 
 @dataclass
@@ -62,7 +66,9 @@ class Group:
     clean_bytes: int = 0
     arm_bytes: int = 0
     round_cost: float = 0
-    """Of one arm, in a unit that serves only to compare groups."""
+    """Of one arm on all nodes, in a unit that serves only to compare groups."""
+    live: float = 1
+    """The share of the nodes that are alive in the last round."""
 
     @property
     def experiment(self) -> Experiment:
@@ -100,6 +106,11 @@ def plan_sweep(file: SweepFile, treatments: list[Treatment], progress: Progress 
 
 def _refuse(treatment: Treatment, error: InputError) -> None:
     raise error
+
+
+def _last_components(scenario: Scenario) -> list[set[int]]:
+    network = network_after(scenario, scenario.experiment.rounds)
+    return list(nx.connected_components(network.graph().subgraph(network.live).to_undirected(as_view=True)))
 
 
 class Planner:
@@ -175,6 +186,8 @@ class Planner:
                 unfit(treatment, error)
             return
         self.notes |= dict.fromkeys(scenario.notes)
+        nodes, components = len(scenario.site.ids), _last_components(scenario)
+        group.live = sum(map(len, components)) / nodes
 
         @cache
         def site(start_round: int) -> Site:
@@ -192,7 +205,9 @@ class Planner:
             except InputError as error:
                 unfit(treatment, error)
                 continue
-            group.arms.setdefault(name, Arm(name, attack_plan)).trials[id] = experiment
+            adversaries = attack_plan.adversaries if attack_plan else ()
+            reached = sum(len(each) for each in components if not each.isdisjoint(adversaries)) / nodes
+            group.arms.setdefault(name, Arm(name, attack_plan, reached=reached)).trials[id] = experiment
             entry = TrialEntry(
                 id=id,
                 case=treatment.case,
@@ -200,7 +215,7 @@ class Planner:
                 values=treatment.values,
                 start_round=attack_plan.start_round if attack_plan else None,
                 placement=adversary.placement.name_of_kind() if adversary and attack_plan else None,
-                nodes=len(scenario.site.ids),
+                nodes=nodes,
             )
             yield position, entry
 

@@ -35,8 +35,10 @@ class TaskSpec:
     def cost(self, round: int | None = None) -> float:
         """The work up to and including `round`, by default the last."""
         round = self.group.treatment.config.experiment.rounds if round is None else round
-        attacked = sum(max(0, round - arm.attack_plan.start_round) for arm in self.arms if arm.attack_plan)
-        return self.group.round_cost * (round + attacked)
+        attacked = sum(
+            arm.reached * max(0, round - arm.attack_plan.start_round) for arm in self.arms if arm.attack_plan
+        )
+        return self.group.round_cost * (self.group.live * round + attacked)
 
     def split(self, parts: int) -> list[TaskSpec]:
         parts = min(parts, len(self.arms))
@@ -70,7 +72,11 @@ def cut(wholes: list[TaskSpec], capacity: Capacity) -> list[TaskSpec]:
     idle = capacity.slots - sum(capacity.width(task.size) for task in last) if last else 0
     for _ in range(idle):
         parts[max(range(len(last)), key=lambda at: len(last[at].arms) / parts[at])] += 1
-    return tasks[:waves] + [part for task, n in zip(last, parts, strict=True) for part in task.split(n)]
+    tasks[waves:] = [part for task, n in zip(last, parts, strict=True) for part in task.split(n)]
+    # Near the end the longest go first, so that the slots finish together.
+    end = -2 * capacity.slots
+    tasks[end:] = sorted(tasks[end:], key=TaskSpec.cost, reverse=True)
+    return tasks
 
 
 def _parts_that_fit(whole: TaskSpec, capacity: Capacity) -> int:
