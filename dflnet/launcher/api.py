@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from dflnet.config.loader import load_config
 from dflnet.events import Event, Observer, RunEnded, ignore, progress_for
+from dflnet.launcher.backends import warming_up
 from dflnet.launcher.supervisor import Supervisor
 from dflnet.runs.checkpoints import Checkpoints
 from dflnet.runs.creation import CONFIG, new_run, refuse_existing
@@ -68,7 +69,7 @@ def launch(
     target = Path(out).expanduser() if out else None
     if target:
         refuse_existing(target)
-    with loaded.blame():
+    with loaded.blame(), warming_up(loaded.experiment.runtime, address):
         scenario, shards = build_scenario(loaded.experiment, progress_for(observer))
         with new_run(target, scenario, shards) as folder:
             summary = Supervisor(folder, scenario, shards, observer, began).run(address, resumed=False)
@@ -101,7 +102,7 @@ def resume(
             observer(RunEnded(status="completed", error=None, folder=str(folder), summary=summary))
             return Result(folder.resolve(), summary)
         loaded = load_config(folder / CONFIG, overrides)
-        with loaded.blame():
+        with loaded.blame(), warming_up(loaded.experiment.runtime, address):
             manifest.refuse_other_settings(loaded.experiment)
             is_old = manifest.format == 1 or manifest.migrated
             adversaries = own_adversaries(folder) if is_old else None

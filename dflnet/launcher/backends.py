@@ -2,8 +2,10 @@
 
 import typing
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from dflnet.cluster.connection import connect, preparing
+from dflnet.config.sections import Runtime
 from dflnet.emulator.loop import Snapshot, Step
 from dflnet.events import Event
 from dflnet.progress import Progress
@@ -13,6 +15,11 @@ from dflnet.scenario.scenario import Scenario, Shards
 class Backend(typing.Protocol):
     def attempt(self, start: Snapshot | None, opening: list[Event]) -> AbstractContextManager[Iterator[Step]]:
         """Run from `start`, or from the beginning. `opening` is what the exporter must know of the past."""
+
+
+def warming_up(runtime: Runtime, address: str | None) -> AbstractContextManager[None]:
+    """Around the work before `open_backend`, during which the actors' libraries can load on another core."""
+    return preparing(address) if runtime.engine == "actors" and runtime.warm_start else nullcontext()
 
 
 @contextmanager
@@ -28,8 +35,6 @@ def open_backend(
         return
 
     progress("Starting Ray")
-    from dflnet.cluster.connection import connect
-
     with connect(address, runtime.warm_start) as connection:
         from dflnet.cluster.backend import ActorBackend
 
