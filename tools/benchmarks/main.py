@@ -107,12 +107,22 @@ class Bench:
             self._compare(f"{network}, {rounds} rounds", sides)
 
     def scale(self) -> None:
-        same_work = ("training.local_steps=38", "rounds=6", "evaluation={every: 100}")
+        """Each node has the same work at every size: 38 steps of the MLP, and four neighbours."""
+        work = ("training.local_steps=38", *_training_only("mlp", 7))
+        watch = {"weigh_at": None, "stop_after": 6, "watch_coordinator": True}
         sides = {
-            f"{n} nodes": partial(self._dflnet, WORK, f"topology.nodes={n}", *same_work)
-            for n in (25, 100, 250)
+            str(nodes): partial(self._dflnet, WORK, f"topology.nodes={nodes}", *work, **watch)
+            for nodes in (25, 250)
         }
-        self._compare("38 steps and 4 neighbours for each node", sides)
+        self._by_node(self._in_turns(sides))
+
+    def largest(self) -> None:
+        """One whole run, which needs about 20 GiB."""
+        work = ("topology.nodes=500", "training.local_steps=38", *_training_only("mlp", 5))
+        timing = self._dflnet(WORK, *work, watch_coordinator=True)
+        del timing.round_ends[-1], timing.coordinator_ends[-1]  # the last round tests every node
+        self._by_node({"500": [timing]})
+        print(f"\nIt took {timing.whole:.0f} s and {timing.peak:.1f} GiB.")
 
     def peers(self) -> None:
         work = ("rounds=20", "training.local_steps=4", "evaluation={every: 100}")
@@ -227,6 +237,15 @@ class Bench:
             f"{median(theirs) / median(ours):.2f}",
         ]
         print("|", " | ".join(cells), "|", ", ".join(f"{value:.1f}" for value in accuracies), "|", flush=True)
+
+    def _by_node(self, timings: dict[str, list[Timing]]) -> None:
+        print(
+            "\n| Nodes | A round (ms a node) | The coordinator's CPU (ms a node) | Start-up (s) |\n|---|---|---|---|"
+        )
+        for nodes, runs in timings.items():
+            shares = ([1000 * getattr(t, key) / int(nodes) for t in runs] for key in ("round", "coordinator"))
+            cells = [nodes, *map(_spread, shares), _spread([timing.startup for timing in runs])]
+            print("|", " | ".join(cells), "|", flush=True)
 
     def _in_turns(self, sides: dict[str, Callable[[], Timing]]) -> dict[str, list[Timing]]:
         """The sides take turns, so that a drift in the machine's speed falls on all alike."""
@@ -343,7 +362,7 @@ def _path(text: str) -> Path:
 
 if __name__ == "__main__":
     usual = ("cnn", "lenet", "wide", "mlp", "sweep", "demo")
-    parts = (*usual, "decent", "flower", "scale", "peers", "sizes", "memory", "commands")
+    parts = (*usual, "decent", "flower", "scale", "largest", "peers", "sizes", "memory", "commands")
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default the first six")
     parser.add_argument("--repeats", type=int, default=3)

@@ -1,5 +1,6 @@
 """Times a command from outside, by the `round_finished` lines in its events.jsonl."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -24,11 +25,18 @@ class Timing:
     whole: float = 0
     memory: dict[int, float] = field(default_factory=dict)
     """The most GiB of PSS, over the command's whole process tree, seen with this many rounds finished."""
+    coordinator_ends: list[float] = field(default_factory=list)
+    """The CPU seconds that the coordinator's process had used at each of `round_ends`."""
     summary: dict = field(default_factory=dict)
 
     @property
     def round(self) -> float:
         return median(later - earlier for earlier, later in pairwise(self.round_ends))
+
+    @property
+    def coordinator(self) -> float:
+        """CPU seconds a round."""
+        return median(later - earlier for earlier, later in pairwise(self.coordinator_ends))
 
     @property
     def startup(self) -> float:
@@ -49,6 +57,7 @@ def time_command(
     environment: Mapping[str, str] | None = None,
     weigh_at: tuple[int, ...] | None = (),
     stop_after: int | None = None,
+    watch_coordinator: bool = False,
 ) -> Timing:
     """With `weigh_at=None` memory is not watched. `stop_after` a round, the command is ended."""
     timing, started = Timing(), time.monotonic()
@@ -60,7 +69,7 @@ def time_command(
             stdout=output,
             stderr=subprocess.STDOUT,
         )
-        read, weighed, next_look = 0, 0, 0.0
+        read, weighed, next_look, clock = 0, 0, 0.0, None
         while process.poll() is None:
             time.sleep(TICK_SECONDS)
             now, before = time.monotonic() - started, len(timing.round_ends)
@@ -69,6 +78,9 @@ def time_command(
                 lines = events.read().rpartition(b"\n")[0]
                 read += len(lines)
                 timing.round_ends += [now] * lines.count(b'"round_finished"')
+            if watch_coordinator and len(timing.round_ends) > before:
+                clock = clock or _coordinators_clock(process)
+                timing.coordinator_ends.append(time.clock_gettime(clock))
             if stop_after and len(timing.round_ends) >= stop_after:
                 _end(process)
                 return timing
@@ -86,6 +98,14 @@ def time_command(
     with suppress(FileNotFoundError):
         timing.summary = json.loads((out / "summary.json").read_text())
     return timing
+
+
+def _coordinators_clock(root: psutil.Process) -> int:
+    """Of its CPU time, which psutil gives only in ticks of 10 ms."""
+    (found,) = (each for each in root.children(recursive=True) if each.name().startswith("ray::Coord"))
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(found.pid, ctypes.byref(clock))
+    return clock.value
 
 
 def _end(root: psutil.Process) -> None:
