@@ -1,7 +1,7 @@
 """Turns a tree into settings. Inner sections are built first, so every error knows its key."""
 
 from contextlib import nullcontext
-from typing import Any, TypeVar, cast, get_origin
+from typing import Any, cast, get_origin
 
 from pydantic import ValidationError
 
@@ -22,8 +22,6 @@ from dflnet.errors import InputError, SettingError, within
 from dflnet.kinds import Kind, Settings
 from dflnet.kinds.spelling import match
 from dflnet.kinds.user_code import showing_errors
-
-S = TypeVar("S", bound=Settings)
 
 
 def validate[S: Settings](tree: ConfigNode, settings: type[S]) -> S:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -14,8 +13,6 @@ from dflnet.data._folders import FORMATS, relative
 from dflnet.data._labelled import MAX_BYTES
 from dflnet.errors import InputError, SettingError
 from dflnet.progress import Progress
-
-T = TypeVar("T")
 
 MAX_PIXELS = 160_000_000
 QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import ClassVar, Concatenate, ParamSpec, TypeVar
+from typing import ClassVar, Concatenate
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,9 +19,6 @@ from dflnet.topology.mixing import mixing_matrix
 
 DEFAULT_HORIZON = 30
 MAX_HORIZON = 100_000
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
