@@ -54,7 +54,7 @@ def test_every_shipped_config_passes_check(name, stand_in, tmp_path):
 @pytest.mark.parametrize("name", SWEEPS)
 def test_every_sweep_runs_at_a_small_size(name, stand_in, tmp_path):
     small = [stand_in, "rounds=2", "adversary.start_round=1", "model={kind: mlp, hidden: 4}"]
-    small += ["training.local_steps=1", f"topology.nodes={30 if 'bpi' in name else 10}"]
+    small += ["training.local_steps=1", f"topology.nodes={20 if 'bpi' in name else 10}"]
     if any(each.config.experiment.dynamics for each in treatments(read_sweep_file(SHIPPED / name))):
         small.append("dynamics.at_round=2")
     trials = InProcess().sweep(SHIPPED / name, tmp_path, *small, seeds=1).trials

@@ -65,10 +65,10 @@ def test_choco_without_compression_is_gossip_with_a_step():
     assert first({"kind": "choco", "gamma": 0.25}) == approx(0.75 * normal(16, 3) + 0.25 * first("gossip"))
 
 
-@pytest.mark.parametrize("compression", ["top_k", "random_k", "quantize"])
-def test_sab_still_reaches_the_optimum_of_a_directed_graph_with_lost_messages(compression):
+@pytest.mark.parametrize(("compression", "rounds"), [("top_k", 120), ("random_k", 260), ("quantize", 120)])
+def test_sab_still_reaches_the_optimum_of_a_directed_graph_with_lost_messages(compression, rounds):
     settings = {"kind": compression} | ({} if compression == "quantize" else {"share": 0.3})
-    shards, engine, _ = emulate(quadratic(rounds=500, compression=settings, links={"loss": 0.1}))
+    shards, engine, _ = emulate(quadratic(rounds=rounds, lr=0.2, compression=settings, links={"loss": 0.1}))
     assert np.abs(points(engine) - optimum([shards.of(node) for node in range(6)])).max() < 1e-3
 
 

@@ -18,7 +18,8 @@ from tests.support.runs import emulate, prepare, small
 
 def test_diging_is_short_and_reaches_the_optimum_where_gossip_does_not():
     def error(protocol):
-        shards, engine, _ = emulate(quadratic(topology={"kind": "ring", "nodes": 6}, protocol=protocol))
+        config = quadratic(rounds=180, lr=0.2, topology={"kind": "ring", "nodes": 6}, protocol=protocol)
+        shards, engine, _ = emulate(config)
         return np.abs(points(engine) - optimum([shards.of(node) for node in range(6)])).max()
 
     assert len(inspect.getsourcelines(DIGing)[0]) < 25

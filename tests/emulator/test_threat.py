@@ -10,7 +10,7 @@ from dflnet.attacks.ipm import Ipm
 from dflnet.parts import Data, Dataset, Examples, Partition
 from tests.support.attacks import adversary, tapped
 from tests.support.blobs import Blobs
-from tests.support.descent import quadratic
+from tests.support.descent import converging
 from tests.support.runs import emulate, prepare, small
 
 COMPLETE = {"kind": "complete", "nodes": 5}
@@ -106,7 +106,7 @@ def test_fgsm_with_no_power_does_next_to_nothing_unless_its_tracker_is_frozen():
     def error(**settings):
         """All nodes hold the same bowl, so an adversary that learns alone has nothing false to say."""
         attack = adversary({"kind": "fgsm", "epsilon": 0, **settings}, start_round=1)
-        config = quadratic(rounds=300, topology=COMPLETE, adversary=attack)
+        config = converging(rounds=80, topology=COMPLETE, adversary=attack)
         config["data"]["partition"] = {"kind": Everything}
         return attacked(config).evaluated.drift
 

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from tests.support.in_process import run_dflnet
+
 
 def dflnet(*arguments):
     command = [sys.executable, "-m", "dflnet", *arguments]
@@ -10,13 +12,14 @@ def dflnet(*arguments):
 def test_watch_tells_a_run_as_its_launch_did(tmp_path):
     (tmp_path / "tiny.yaml").write_text(
         "{rounds: 4, topology: {kind: ring, nodes: 3}, model: {kind: mlp}, evaluation: {every: 2},"
+        " data: {dataset: {kind: tests.support.blobs:Blobs}},"
         " adversary: {count: 1}, runtime: {engine: inline}, metrics: {enabled: false}}"
     )
-    launched = dflnet("launch", tmp_path / "tiny.yaml", "--out", tmp_path / "run")
+    status, output, errors = run_dflnet("launch", tmp_path / "tiny.yaml", "--out", tmp_path / "run")
     watched = dflnet("watch", tmp_path / "run")
-    assert (launched.returncode, watched.returncode) == (0, 0), launched.stderr + watched.stderr
+    assert (status, watched.returncode) == (0, 0), errors + watched.stderr
     lines = watched.stdout.splitlines()
-    assert set(lines) <= set(launched.stdout.splitlines())
+    assert set(lines) <= set(output.splitlines())
     assert any(line.startswith("round 4/4  clean") for line in lines)
     assert lines[-1] == f"Run folder: {tmp_path / 'run'}"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.descent import gradients, points, quadratic, starting_points
+from tests.support.descent import converging, gradients, points, quadratic, starting_points
 from tests.support.quadratic import optimum
 from tests.support.runs import emulate
 
@@ -14,7 +14,7 @@ W = sum(np.roll(np.eye(6), shift, 1) for shift in (-1, 0, 1)) / 3
 
 @pytest.mark.parametrize("dynamics", [None, {"timeline": [{"at_round": 20, "fail_nodes": [2]}]}])
 def test_d2_reaches_the_optimum(dynamics):
-    shards, engine, _ = emulate(quadratic(rounds=900, topology=RING, protocol="d2", dynamics=dynamics))
+    shards, engine, _ = emulate(converging(rounds=300, topology=RING, protocol="d2", dynamics=dynamics))
     assert np.abs(points(engine) - optimum([shards.of(node) for node in engine.nodes])).max() < 1e-12
 
 

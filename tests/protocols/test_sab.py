@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support.descent import DIRECTED, gradients, points, quadratic, starting_points
+from tests.support.descent import DIRECTED, converging, gradients, points, quadratic, starting_points
 from tests.support.quadratic import optimum
 from tests.support.runs import emulate, prepare
 
@@ -19,14 +19,14 @@ def outcome(config):
 def test_it_reaches_the_optimum_on_a_directed_graph(steps):
     graph = prepare(quadratic())[0].site.graph
     assert any(graph.in_degree(node) != graph.out_degree(node) for node in graph)
-    error, stats = outcome(quadratic(steps))
+    error, stats = outcome(converging(steps))
     assert error < 1e-6
     assert stats.arms["clean"].evaluated.arms["clean"].tracker_residual < 1e-9
 
 
 @pytest.mark.parametrize("steps", [1, 4])
 def test_the_survivors_reach_their_own_optimum(steps):
-    config = quadratic(
+    config = converging(
         steps, topology={**DIRECTED, "p": 0.7}, dynamics={"timeline": [{"at_round": 20, "fail_nodes": [2]}]}
     )
     shards = prepare(config)[1]
@@ -39,7 +39,7 @@ def test_the_survivors_reach_their_own_optimum(steps):
 
 @pytest.mark.parametrize("steps", [1, 4])
 def test_lost_messages_do_not_move_the_optimum(steps):
-    error, stats = outcome(quadratic(steps, links={"loss": 0.2}))
+    error, stats = outcome(converging(steps, links={"loss": 0.2}))
     messages = stats.arms["clean"].traffic().messages
     assert messages["lost"] / (messages["lost"] + messages["delivered"]) == pytest.approx(0.2, abs=0.02)
     assert error < 1e-6
@@ -47,14 +47,14 @@ def test_lost_messages_do_not_move_the_optimum(steps):
 
 def test_links_that_change_every_round_do_not_move_the_optimum():
     churn = {"churn": {"link_failure": 0.15, "link_return": 0.85}}
-    config = quadratic(topology={**DIRECTED, "nodes": 8, "p": 1.0}, dynamics=churn)
+    config = converging(topology={**DIRECTED, "nodes": 8, "p": 1.0}, dynamics=churn)
     assert len(prepare(config)[0].schedule) == config["rounds"]
     assert outcome(config)[0] < 1e-6
 
 
 def test_a_node_that_left_and_returned_counts_again():
     timeline = [{"at_round": 20, "fail_nodes": [2]}, {"at_round": 60, "return_nodes": [2]}]
-    error, stats = outcome(quadratic(dynamics={"timeline": timeline}))
+    error, stats = outcome(converging(rounds=180, dynamics={"timeline": timeline}))
     assert error < 1e-6
     assert stats.network_changes == 2
 
@@ -105,7 +105,5 @@ def test_a_node_whose_messages_are_always_late_takes_no_shares():
     }
     slow = {"deadline": 1, "slow_nodes": [{"nodes": [0], "seconds": 2.5}]}
     for links in (late, slow):
-        shards, engine, _ = emulate(
-            quadratic(rounds=400, topology={"kind": "complete", "nodes": 6}, links=links)
-        )
+        shards, engine, _ = emulate(converging(topology={"kind": "complete", "nodes": 6}, links=links))
         assert np.abs(points(engine)[1:] - optimum([shards.of(node) for node in range(1, 6)])).max() < 1e-5

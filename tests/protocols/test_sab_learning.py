@@ -38,8 +38,9 @@ def test_a_selector_costs_little_on_non_iid_shards_when_nobody_attacks():
         graph = {"kind": "geometric", "nodes": 9, "radius": 0.45}
         return accuracy(40, graph, data={"partition": "classes"}, defense=defense)
 
-    assert min(under("balance"), under("monitor")) > under("none") - 4
-    assert under({"kind": "balance", "decay_when": "always"}) < under("none") - 8
+    undefended = under("none")
+    assert min(under("balance"), under("monitor")) > undefended - 4
+    assert under({"kind": "balance", "decay_when": "always"}) < undefended - 8
 
 
 def test_a_node_whose_messages_are_always_late_costs_no_more_than_a_dead_one():

@@ -9,17 +9,22 @@ from tests.support.runs import CPU, prepare, small
 DIRECTED = {"kind": "erdos_renyi", "nodes": 6, "p": 0.5, "directed": True}
 
 
-def quadratic(steps=1, rounds=500, topology=DIRECTED, **sections):
+def quadratic(steps=1, rounds=500, topology=DIRECTED, lr=0.08, **sections):
     return small(
         rounds=rounds,
         topology=topology,
         data={"dataset": {"kind": "tests.support.quadratic:Bowls"}},
         model={"kind": "tests.support.quadratic:Quadratic"},
-        training={"optimizer": "sgd", "lr": 0.08 / steps, "local_steps": steps, "init": "independent"},
+        training={"optimizer": "sgd", "lr": lr / steps, "local_steps": steps, "init": "independent"},
         evaluation={"every": 50},
         checkpoints={"every": 0},
         **sections,
     )
+
+
+def converging(steps=1, rounds=130, **sections):
+    """With steps so long that a sound protocol is within 1e-6 by then. The bias of a faulty one grows with them."""
+    return quadratic(steps, rounds, lr=0.3, **sections)
 
 
 def points(engine):
