@@ -20,7 +20,7 @@ RETURN = {"timeline": [{"at_round": 2, "fail_nodes": [1]}, {"at_round": 4, "retu
 def hash_of(folder, **runtime):
     folder.mkdir()
     config = small(protocol=PROTOCOL, adversary=ATTACK, dynamics=RETURN, runtime=runtime)
-    with launching(folder, config) as launch:
+    with launching(folder, config, cold=True) as launch:
         status, _, errors = launch.finish()
     assert status == 0, errors
     if runtime["engine"] == "actors":

@@ -2,13 +2,12 @@
 
 import os
 import signal
-import sys
 from collections import Counter
 
 import pytest
 
 import dflnet
-from tests.support.launches import DFLNET, launching, on_actors
+from tests.support.launches import launching, on_actors
 from tests.support.runs import logged, summary_of
 
 SLOW = pytest.mark.skipif(not os.environ.get("DFLNET_SLOW_TESTS"), reason="slow: set DFLNET_SLOW_TESTS=1")
@@ -17,11 +16,11 @@ SLOW = pytest.mark.skipif(not os.environ.get("DFLNET_SLOW_TESTS"), reason="slow:
 def with_gpus(count):
     """Their ids are no real device's, so that torch sees none on a machine with GPUs either."""
     ids = ",".join(str(90 + gpu) for gpu in range(count))
-    return ["env", f'RAY_OVERRIDE_RESOURCES={{"GPU": {count}}}', f"CUDA_VISIBLE_DEVICES={ids}"]
+    return {"RAY_OVERRIDE_RESOURCES": f'{{"GPU": {count}}}', "CUDA_VISIBLE_DEVICES": ids}
 
 
 def with_free(gibibytes):
-    return [sys.executable, "-m", "tests.support.logical_gpus", str(gibibytes)]
+    return ["tests.support.logical_gpus", str(gibibytes)]
 
 
 def ring(nodes, share, rounds=1, **sections):
@@ -46,7 +45,9 @@ def crowds(starts):
 def test_every_node_gets_its_share_and_devices_differ_by_one_node_at_most(
     tmp_path, nodes, gpus, request_, expected, share
 ):
-    with launching(tmp_path, ring(nodes, request_), with_gpus(gpus), with_free(80)) as launch:
+    with launching(
+        tmp_path, ring(nodes, request_), environment=with_gpus(gpus), program=with_free(80)
+    ) as launch:
         status, _, errors = launch.finish()
     assert status == 0, errors
     starts = logged(launch.folder, "node_started")
@@ -58,11 +59,11 @@ def test_every_node_gets_its_share_and_devices_differ_by_one_node_at_most(
 
 @pytest.mark.parametrize(
     ("program", "said"),
-    [(with_free(2), "2.0 GiB free: room for 3"), (DFLNET, "torch cannot use them")],
+    [(with_free(2), "2.0 GiB free: room for 3"), (["dflnet"], "torch cannot use them")],
     ids=["too small", "unusable"],
 )
 def test_auto_runs_on_the_cpu_beside_a_gpu_that_will_not_do_and_says_why(tmp_path, program, said):
-    with launching(tmp_path, ring(4, "auto"), with_gpus(1), program) as launch:
+    with launching(tmp_path, ring(4, "auto"), environment=with_gpus(1), program=program) as launch:
         status, output, errors = launch.finish()
     assert status == 0, errors
     assert "The nodes use the CPU" in output and said in output
@@ -72,7 +73,7 @@ def test_auto_runs_on_the_cpu_beside_a_gpu_that_will_not_do_and_says_why(tmp_pat
 def test_full_devices_take_back_a_node_that_returns_and_all_nodes_after_a_crash(tmp_path):
     timeline = [{"at_round": 2, "fail_nodes": [1]}, {"at_round": 3, "return_nodes": [1]}]
     config = ring(4, 0.5, 40, dynamics={"timeline": timeline}, protocol={"kind": "tests.support.probes:Slow"})
-    with launching(tmp_path, config, with_gpus(2)) as launch:
+    with launching(tmp_path, config, environment=with_gpus(2)) as launch:
         launch.reach(4)
         starts = logged(launch.folder, "node_started")
         os.kill(launch.pid_of(2), signal.SIGKILL)
@@ -92,7 +93,7 @@ def test_full_devices_take_back_a_node_that_returns_and_all_nodes_after_a_crash(
 
 
 def test_shares_that_fit_in_sum_but_on_no_device_are_refused_and_leave_no_folder(tmp_path):
-    with launching(tmp_path, ring(3, 0.6), with_gpus(2)) as launch:
+    with launching(tmp_path, ring(3, 0.6), environment=with_gpus(2)) as launch:
         status, _, errors = launch.finish()
     assert status == 2
     assert "runtime.gpus_per_node: at 0.6 of a GPU each, the 2 free GPUs hold 2 of the 3 nodes" in errors

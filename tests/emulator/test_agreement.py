@@ -115,6 +115,7 @@ def covering_seeds():
 
 
 @pytest.mark.parametrize("seed", covering_seeds())
+@pytest.mark.usefixtures("warm_workers")
 def test_both_engines_agree(seed, tmp_path):
     config = drawn(seed)
     inline = dflnet.launch(config, tmp_path / "inline")

@@ -49,6 +49,7 @@ def test_they_work_together_on_actors_and_the_run_folder_launches_without_them(c
 
 
 @pytest.mark.parametrize("engine", ["inline", "actors"])
+@pytest.mark.usefixtures("warm_workers")
 def test_an_error_shows_the_node_and_the_users_own_line(config, tmp_path, engine):
     config.write_text(CONFIG.replace("parts:Shout, volume: 50", "parts:Faulty"))
     address = "local" if engine == "actors" else None

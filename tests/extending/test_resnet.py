@@ -44,6 +44,7 @@ def save_images(folder, count, rng):
     return torch.from_numpy(images).permute(0, 3, 1, 2) / 255, torch.from_numpy(labels)
 
 
+@pytest.mark.usefixtures("warm_workers")
 def test_both_engines_train_it_to_the_same_models_and_those_give_the_reported_accuracy(tmp_path):
     rng = np.random.default_rng(0)
     save_images(tmp_path / "images/train", 150, rng)

@@ -24,7 +24,7 @@ SLOW = {
 
 @pytest.mark.parametrize("request_to_end", [signal.SIGINT, signal.SIGHUP], ids=["Ctrl-C", "closed terminal"])
 def test_ctrl_c_exits_130_and_the_run_resumes_on_another_engine(request_to_end, tmp_path):
-    with launching(tmp_path, on_actors(**SLOW)) as run:
+    with launching(tmp_path, on_actors(**SLOW), cold=True) as run:
         run.reach(5)
         os.killpg(run.process.pid, request_to_end)  # as a terminal does
         status, output, errors = run.finish()
@@ -131,12 +131,14 @@ finally:
     assert "its raylet was killed" in output and output.endswith("completed\n")
 
 
+@pytest.mark.usefixtures("warm_workers")
 def test_a_message_that_never_comes_does_not_hang_the_run(tmp_path):
     config = on_actors({"recoveries": 0, "node_timeout": 2}, protocol="tests.support.probes:Mute")
     with pytest.raises(RunError, match="Node 1 has waited for messages"):
         launch(config, tmp_path, address="local")
 
 
+@pytest.mark.usefixtures("warm_workers")
 def test_a_user_calling_exit_in_a_node_ends_the_run_with_the_traceback(tmp_path):
     with pytest.raises(RunError, match=r"(?s)Node \d failed:.*sys\.exit"):
         launch(on_actors(protocol="tests.support.probes:Quitter"), tmp_path, address="local")

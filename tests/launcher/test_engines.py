@@ -59,7 +59,7 @@ def test_each_node_is_a_process_and_a_failed_one_really_ends(tmp_path):
     failure = {"timeline": [{"at_round": 3, "fail_nodes": [1]}]}
     config = on_actors(rounds=40, protocol="tests.support.probes:Slow", dynamics=failure)
     few_files = ["sh", "-c", 'ulimit -Sn 40; exec "$@"', "sh"]  # too few for Ray, unless dflnet raises it
-    with launching(tmp_path, config, few_files) as run:
+    with launching(tmp_path, config, prefix=few_files) as run:
         run.reach(3)
         pids = [run.pid_of(node) for node in range(5)]
         until(lambda: not is_alive(pids[1]))
@@ -73,6 +73,7 @@ def test_each_node_is_a_process_and_a_failed_one_really_ends(tmp_path):
     assert (summary_of(run.folder)["failed_nodes"], logged(run.folder, "node_crashed")) == ([1], [])
 
 
+@pytest.mark.usefixtures("warm_workers")
 def test_no_model_passes_through_the_coordinator(tmp_path):
     def tapped(hidden):
         log = tmp_path / f"{hidden}.log"
@@ -94,18 +95,17 @@ def test_no_model_passes_through_the_coordinator(tmp_path):
 
 @pytest.mark.parametrize("every", [2, 0], ids=["checkpoints", "final models"])
 def test_saved_bytes_outlast_a_launcher_that_hears_of_them_late(every, tmp_path):
-    late = [
-        "env",
-        "RAY_testing_asio_delay_us=CoreWorkerService.grpc_server.ReportGeneratorItemReturns=300000:300000",
-        "RAY_free_objects_period_milliseconds=0",
-    ]
+    late = {
+        "RAY_testing_asio_delay_us": "CoreWorkerService.grpc_server.ReportGeneratorItemReturns=300000:300000",
+        "RAY_free_objects_period_milliseconds": "0",
+    }
     sections = {
         "model": {"kind": "mlp", "hidden": 200},  # a smaller one travels inside its reference
         "adversary": ATTACK,
         "dynamics": {"timeline": [{"at_round": 2, "fail_nodes": [1]}, {"at_round": 6, "return_nodes": [1]}]},
         "checkpoints": {"every": every},
     }
-    with launching(tmp_path, on_actors({"recoveries": 0}, **sections), late) as run:
+    with launching(tmp_path, on_actors({"recoveries": 0}, **sections), environment=late) as run:
         status, _, errors = run.finish()
     assert status == 0, errors
     inline = launch(small(**sections), tmp_path / "inline")

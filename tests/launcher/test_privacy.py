@@ -32,7 +32,7 @@ def test_by_default_it_listens_on_loopback_and_sends_nothing_off_the_machine(tmp
     home.mkdir()
     config = on_actors(rounds=60, protocol="tests.support.probes:Slow", metrics={})
     prefix = ["unshare", "--map-root-user", "--net", "env", f"HOME={home}", "sh", "-ec", NAMESPACE, "sh"]
-    with launching(tmp_path, config, prefix) as run:
+    with launching(tmp_path, config, prefix=prefix) as run:
         run.reach(2)
         inside = ["nsenter", "--target", str(run.process.pid), "--user", "--net", "--preserve-credentials"]
         sockets = subprocess.check_output([*inside, "ss", "-Hltun"], text=True)

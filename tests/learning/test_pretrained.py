@@ -40,6 +40,7 @@ def test_mapped_tensors_keep_their_values_and_layouts_and_leave_no_file(tmp_path
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux tells a process's share of its memory")
+@pytest.mark.usefixtures("warm_workers")
 def test_node_processes_share_one_backbone_and_end_on_the_inline_engines_bits(tmp_path):
     settings = small(model={"kind": "tests.support.task_models:Backbone"}, adversary=ATTACK)
     settings["training"]["init"] = "independent"

@@ -229,6 +229,7 @@ def test_validation_rows_come_from_the_training_set_and_reach_no_node(config):
     assert sorted(np.concatenate([*held, shards.test_of(0).inputs]).ravel()) == list(range(100))
 
 
+@pytest.mark.usefixtures("warm_workers")
 def test_a_next_character_model_beats_the_commonest_character_on_both_engines(tmp_path):
     text = "\n".join(inspect.getdoc(module) for module in (np.fft, np.polynomial, json, io, inspect))
     (tmp_path / "t.txt").write_text(text)

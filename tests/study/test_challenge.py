@@ -26,7 +26,8 @@ from tests.support.sweeps import InProcess, Raises
 
 def config(**sections):
     adversary = {"count": 1, "attack": {"kind": "tests.support.sweeps:Scaled"}}
-    return small(**{"rounds": 2, "protocol": "gossip", "adversary": adversary, **sections})
+    ring = {"kind": "ring", "nodes": 3}
+    return small(**{"rounds": 2, "topology": ring, "protocol": "gossip", "adversary": adversary, **sections})
 
 
 def challenge(source, out, executor=None, **options):
@@ -196,7 +197,7 @@ def test_a_failed_trial_is_an_error_once_the_rest_has_run(tmp_path, few):
     [
         ({}, {"defenses": ["medain"]}, 'defense medain.*Did you mean "median"'),
         ({"adversary": {"count": 0}}, {}, "at least one adversary"),
-        ({"adversary": None}, {}, "5 adversaries leave none of the 5 nodes honest"),
+        ({"adversary": None}, {}, "5 adversaries leave none of the 3 nodes honest"),
         ({"adversary": {"count": 1, "attack": {"kind": "badnets", "size": 99}}}, {}, "does not fit images"),
         ({}, {"seeds": "some"}, "expected a count"),
         ({}, {"overrides": ["seed=3"]}, "Use --seeds"),
@@ -208,6 +209,7 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, sections, opt
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.usefixtures("warm_workers")
 def test_on_ray_it_finds_what_one_process_does(tmp_path, few):
     found = dflnet.challenge(config(), tmp_path / "ray", defenses="median", seeds=1, address="local")
     assert found.rows == challenge(config(), tmp_path / "one", defenses=["median"], seeds=1).rows

@@ -17,8 +17,8 @@ from tests.support.sweeps import InProcess, flag, grid, results, sweep_file
 GIB = 2**30
 
 
-def sweeping(file, out):
-    return started("sweep", file, "--out", out, folder=out)
+def sweeping(file, out, **options):
+    return started("sweep", file, "--out", out, folder=out, **options)
 
 
 def completed(out):
@@ -31,7 +31,7 @@ def completed(out):
 def test_stopped_halfway_and_run_again_it_gives_the_same_results(tmp_path, blow, status):
     attack = {"kind": "tests.support.sweeps:Waits", "gate": str(tmp_path / "gate")}
     file, out = sweep_file(tmp_path, grid({"adversary": {"attack": attack}})), tmp_path / "out"
-    with sweeping(file, out) as run:
+    with sweeping(file, out, cold=blow == signal.SIGINT) as run:
         until(lambda: completed(out) == 2 or run.process.poll())
         workers = [process for process in run.family() if process.cmdline()[0].startswith("ray::_work")]
         os.kill(run.process.pid, blow)
@@ -73,8 +73,8 @@ def test_a_trial_that_hangs_fails_alone_and_frees_its_core(tmp_path):
     hangs = "tests.support.sweeps:Hangs"
     vary = {"adversary.attack": [hangs, {"kind": hangs, "frozen": True}, "fgsm"]}
     file = sweep_file(tmp_path, grid({"runtime": {"round_timeout": 3}}, seeds=1, vary=vary))
-    one_core = ["env", 'RAY_OVERRIDE_RESOURCES={"CPU": 1}']
-    with started("sweep", file, "--out", tmp_path / "out", folder=tmp_path, prefix=one_core) as run:
+    one_core = {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}
+    with started("sweep", file, "--out", tmp_path / "out", folder=tmp_path, environment=one_core) as run:
         status, _, errors = run.finish()
     assert status == 1 and errors.startswith("2 of 3 trials failed")
     rows = results(tmp_path / "out")

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from tests.support.forked import Forked
 from tests.support.runs import ROOT, logged, small
 
 DFLNET = [sys.executable, "-m", "dflnet"]
@@ -39,12 +40,19 @@ def is_alive(pid):
 
 
 class Launch:
-    def __init__(self, arguments, folder, prefix, program):
+    """Forked, unless it is `cold`. A cold one starts and exits as a user's does. A `prefix` implies that."""
+
+    def __init__(self, arguments, folder, program=("dflnet",), environment=(), cold=False, prefix=()):
         self.folder, self._mark = folder, uuid.uuid4().hex
         self._seen = {}
+        module, *arguments = [*program, *map(str, arguments), "--address", "local"]
+        environment = os.environ | dict(environment, PYTHONPATH=str(ROOT), DFLNET_TEST_MARK=self._mark)
+        if not (cold or prefix):
+            self.process = Forked(module, arguments, environment)
+            return
         self.process = subprocess.Popen(
-            [*prefix, *program, *map(str, arguments), "--address", "local"],
-            env={**os.environ, "PYTHONPATH": str(ROOT), "DFLNET_TEST_MARK": self._mark},
+            [*prefix, sys.executable, "-m", module, *arguments],
+            env=environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -79,25 +87,24 @@ class Launch:
 
     def finish(self):
         """The exit status, the output and the errors, once no process of the run is left."""
-        output, errors = self.process.communicate(timeout=180)
+        self.process.communicate(timeout=180)
         until(lambda: not self.family(), 10)
-        return self.process.returncode, output, errors
+        return self.process.returncode, *self.process.communicate()
 
 
 @contextmanager
-def started(*arguments, folder, prefix=(), program=DFLNET):
-    launch = Launch(arguments, folder, prefix, program)
+def started(*arguments, folder, **options):
+    launch = Launch(arguments, folder, **options)
     try:
         yield launch
     finally:
         for process in launch.family():
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+        launch.process.kill()
         launch.process.communicate()
 
 
-def launching(tmp_path, config, prefix=(), program=DFLNET):
+def launching(tmp_path, config, **options):
     run = tmp_path / "run"
-    return started(
-        "launch", config_file(tmp_path, config), "--out", run, folder=run, prefix=prefix, program=program
-    )
+    return started("launch", config_file(tmp_path, config), "--out", run, folder=run, **options)
