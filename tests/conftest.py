@@ -51,6 +51,10 @@ def pytest_collection_modifyitems(items):
     gc.freeze()  # or each full collection walks through all that is imported
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # or extension modules report leaks
+
+
 @pytest.fixture
 def tmp_path(tmp_path, request):
     """Emptied as soon as its test has passed. Once the files are on the disk, deleting them takes far longer.
