@@ -40,9 +40,10 @@ for request in (signal.SIGINT, signal.SIGHUP):
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
-# These two take a third of a small run. No test cuts the power, or installs a library.
+# These take a third of a small run. No test cuts the power, or installs a library.
 os.fsync = os.fstat
 importlib.metadata.version = functools.cache(importlib.metadata.version)
+importlib.metadata.packages_distributions = functools.cache(importlib.metadata.packages_distributions)
 
 
 def pytest_collection_modifyitems(items):
