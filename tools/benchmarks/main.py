@@ -19,6 +19,7 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+from commands import commands
 from stopwatch import Timing, time_command
 
 from dflnet.cluster.warm import KEEP_FREED_MEMORY, ONE_THREAD
@@ -160,31 +161,17 @@ class Bench:
         )
 
     def commands(self) -> None:
-        graph = self._scratch / "ring.edges"
-        graph.write_text("".join(f"{node} {(node + step) % 50}\n" for node in range(50) for step in (1, 7)))
-        large = ["--set", "topology={kind: regular, nodes: 1000, degree: 6}"]
-        print("\n| Command | Seconds |\n|---|---|")
-        for label, arguments in {
-            "--help": ["--help"],
-            "list": ["list"],
-            "check, 25 nodes": ["check", HIGH_DYNAMICS],
-            "check, 1,000 nodes": ["check", HIGH_DYNAMICS, *large],
-            "place, swap_bpi, 50 nodes": ["place", graph, "--strategy", "swap_bpi", "--count", "5"],
-            "place, capture, 50 nodes": ["place", graph, "--strategy", "capture", "--count", "5"],
-            "place, capture, 50 of 1,000 nodes": [
-                "place",
-                HIGH_DYNAMICS,
-                *large,
-                "--strategy",
-                "capture",
-                "--count",
-                "50",
-            ],
-            "audit, 50 nodes": ["audit", graph, "--count", "5"],
-        }.items():
-            print(
-                f"| `{label}` | {_spread([_seconds([*DFLNET, *arguments]) for _ in range(self._repeats)])} |"
-            )
+        print("\n| Command | Small: seconds | Large: seconds |\n|---|---|---|")
+        for label, sizes in commands(self._scratch).items():
+            cells = [_spread([self._command(arguments) for _ in range(self._repeats)]) for arguments in sizes]
+            print(f"| {label} |", " | ".join(cells), "|", flush=True)
+
+    def _command(self, arguments: list) -> float:
+        if "--out" in arguments:
+            shutil.rmtree(arguments[arguments.index("--out") + 1], ignore_errors=True)
+        started = time.monotonic()
+        subprocess.run([*DFLNET, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+        return time.monotonic() - started
 
     def _against_pfl(
         self, title: str, network: str, rounds: int, *settings: str, finish: bool = False
@@ -343,12 +330,6 @@ def _processor() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.processor()
-
-
-def _seconds(command: list) -> float:
-    started = time.monotonic()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.monotonic() - started
 
 
 def _spread(values: list[float]) -> str:
