@@ -14,6 +14,7 @@ from dflnet.data._dates import are_date_numbers, are_dates
 from dflnet.data._labelled import FEW_VALUES
 from dflnet.data._shards import listed
 from dflnet.deferred import pd
+from dflnet.errors import SettingError
 from dflnet.tables import MISSING, Table, located_in
 from dflnet.tables.numbers import ADDRESS, readings
 
@@ -61,6 +62,20 @@ class Cells:
             elif names[merged[cell]] != tidy[cell]:
                 self.respelled[tidy[cell]] = names[merged[cell]]
         return merged[codes], names
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        """Class names for the column's `numbers`, where some have fractions."""
+        path, table, position = self._places[0]
+        spellings: dict[float, str] = {}
+        for value, cell in dict.fromkeys(zip(values.tolist(), table.text(position), strict=False)):
+            if value % 1 > 0 and spellings.setdefault(value, cell) != cell:
+                raise SettingError(
+                    "label",
+                    f"{path}: {self.name} has both {spellings[value]} and {cell}. If they are one class, write "
+                    "them alike. If they are two, put a letter before each code.",
+                )
+        distinct, which = np.unique(values, return_inverse=True)
+        return np.array([_whole(str(value)) for value in distinct.tolist()])[which]
 
     def notes(self) -> list[str]:
         if not self.respelled:

@@ -1,5 +1,6 @@
 """A user's own table, with one row an example."""
 
+import filecmp
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -56,12 +57,14 @@ class TableDataset(Dataset):
 
     def load_for(self, request: DataRequest, progress: Progress) -> Data:
         progress("Reading the table")
-        if self.test_path and self.test_path.resolve() == self.path.resolve():
-            raise SettingError("test_path", "it is the training file. Leave it out, and a fifth is held out.")
         group = [] if request.group_column is None else [request.group_column]
         files = [self._read("path", self.path, group)]
         if self.test_path:
             files.append(self._read("test_path", self.test_path, group, files[0][1].decimal))
+            if filecmp.cmp(self.path, self.test_path, shallow=False):
+                raise SettingError(
+                    "test_path", "it is the training file, or a copy. Leave it out, and a fifth is held out."
+                )
         roles = self._roles(*files[0], group)
         by_role = {role: position for position, role in roles.items()}
         notes = [f"{path.name}: {note}" for path, table in files for note in table.notes]
@@ -92,6 +95,8 @@ class TableDataset(Dataset):
         try:
             with located_in(path):
                 expect, text = [self.label, *group], [*group, *self.categories]
+                if self.task == "classification":
+                    text.append(self.label)
                 return path, read_table(path, self.header, expect=expect, text=text, decimal=decimal)
         except SettingError:
             raise
@@ -159,6 +164,8 @@ class TableDataset(Dataset):
                 initial=0
             ) < 2**53:
                 return np.where(given, values, 0).astype(np.int64), given, task
+            if np.abs(values[given]).max() < 2**53:
+                return label.codes(values), given, task
         codes, names = label.names()
         notes += label.notes()
         if self.task == "auto" and len(names) > max(len(codes) / 2, FEW_VALUES):

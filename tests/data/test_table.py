@@ -229,3 +229,26 @@ def test_ip_addresses_are_categories_and_show_no_decimal_mark(load, hosts):
 def test_a_test_file_has_the_decimal_mark_of_the_training_file(load):
     data = load("size;delay;attack\n1.000;0,5;a\n3.000;1,5;b\n", "size;delay;attack\n4.000;2;a\n")
     assert data.test.inputs.tolist() == [[2, 2]]
+
+
+def diagnoses(*codes):
+    return "age,code\n" + "".join(f"{20 + row * 7 % 53}.5,{codes[row % len(codes)]}\n" for row in range(60))
+
+
+def test_codes_that_are_one_number_are_not_merged_silently(load):
+    with pytest.raises(SettingError, match=r"has both 250\.1 and 250\.10\. If they are one class"):
+        load(diagnoses("250.1", "250.10", "401.9"), label="code", task="classification")
+    apart = load(diagnoses("E250.1", "E250.10", "E401.9"), label="code")
+    assert apart.class_names == ("E250.1", "E250.10", "E401.9")
+
+
+def test_fractional_classes_match_between_files_that_write_them_differently(load):
+    train, test = diagnoses("0.5", "1", "", "1.5"), diagnoses("1.50", "1.00", "0.50")
+    data = load(train, test, label="code", task="classification")
+    assert data.class_names == ("0.5", "1", "1.5")
+    assert data.train.labels.tolist() == [0, 1, 2] * 15 and data.test.labels.tolist() == [2, 1, 0] * 20
+
+
+def test_a_copy_of_the_training_file_is_no_test_set(load):
+    with pytest.raises(SettingError, match="the training file, or a copy"):
+        load(flows(), flows())
