@@ -85,6 +85,12 @@ class Case:
         return self.run_seed if self.placement.seed is None else self.placement.seed
 
     @property
+    def rule(self) -> list[str]:
+        """The kinds of the defence's pre-aggregators, and then its own."""
+        steps = (*self.defense.before, self.defense) if self.defense else ()
+        return [step.name_of_kind() for step in steps]
+
+    @property
     def graph_notes(self) -> list[str]:
         notes = [*self.site.graph.graph.get("notes", []), connectivity(self.site.graph).note]
         if not self.site.lasting:

@@ -36,7 +36,7 @@ def placed(case: Case) -> dict[str, Any]:
         "mixing": mixing_name(site),
     }
     if case.defense:
-        found |= {"defense": case.defense.name_of_kind(), **_cascade(site, case.nodes)}
+        found |= {"defense": " + ".join(case.rule), **_cascade(site, case.nodes)}
     if isinstance(case.placement, Capture):
         found |= _bound(case, found["capture"], case.placement.exhaustive)
     return found

@@ -137,8 +137,7 @@ def setting(case: Case) -> str:
 
 def _rule(case: Case) -> str:
     """As in `nnm + median`."""
-    assert case.defense is not None
-    return " + ".join(name(step.name_of_kind()) for step in (*case.defense.before, case.defense))
+    return " + ".join(map(name, case.rule))
 
 
 def _distance(score: float, found: dict[str, Any]) -> str:
