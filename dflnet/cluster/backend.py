@@ -156,11 +156,12 @@ class ActorBackend:
         return False
 
     def _hears_heartbeat(self) -> bool:
+        """Dialling counts as the first."""
+        before = dict(self._line.last_heard)
         self._line.admit()
-        try:
-            return bool(list(self._line.hear()))
-        except ConnectionLost:  # Ray will say why
-            return False
+        with suppress(ConnectionLost):  # Ray will say why
+            list(self._line.hear())
+        return self._line.last_heard != before
 
     def _read(self, stream: Any) -> Iterator[Step]:
         while True:
