@@ -10,8 +10,8 @@ import bisect
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ class Thresholds:
 
     defense: Defense
     seed: int
+    _known: dict[tuple[Any, ...], float] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __call__(self, site: Site, nodes: Sequence[int]) -> np.ndarray:
         """For each of the nodes; infinite where no number of neighbours outvotes the rule."""
@@ -54,9 +55,18 @@ class Thresholds:
             survey = self.defense.survey(replace(site, protected=frozenset(), thresholds_of=None), self.seed)
             for probe in _probes(self.defense, site, survey, nodes):
                 degree = len(probe.weights)
-                by_degree[degree] = probe.threshold(guess=by_degree.get(degree, 1))
+                by_degree[degree] = self._threshold(probe, guess=by_degree.get(degree, 1))
                 thresholds.append(by_degree[degree])
         return np.array(thresholds, dtype=float)
+
+    def _threshold(self, probe: _Probe, guess: float) -> float:
+        """Hardening asks about hundreds of sites, in each of which only a few nodes have changed."""
+        if not isinstance(probe.briefing, int | float | None):
+            return probe.threshold(guess)
+        key = probe.node, tuple(probe.weights.items()), probe.briefing, guess
+        if key not in self._known:
+            self._known[key] = probe.threshold(guess)
+        return self._known[key]
 
 
 def defended(site: Site, defense: Defense, seed: int) -> Site:
@@ -102,11 +112,16 @@ class _Probe:
     def __init__(self, defense: Defense, node: int, weights: dict[int, float], briefing: Any) -> None:
         self.defense, self.node, self.weights, self.briefing = defense, node, weights, briefing
         self.heaviest = sorted(weights, key=weights.__getitem__, reverse=True)
-        self.memory: dict[str, torch.Tensor] = {}
-        for round in range(1, QUIET_ROUNDS + 1) if weights else ():
-            self._effect(0, 0, round, self.memory)
-            if not self.memory:
+
+    @cached_property
+    def memory(self) -> dict[str, torch.Tensor]:
+        """The rule's, after the quiet rounds."""
+        memory: dict[str, torch.Tensor] = {}
+        for round in range(1, QUIET_ROUNDS + 1):
+            self._effect(0, 0, round, memory)
+            if not memory:
                 break
+        return memory
 
     def threshold(self, guess: float) -> float:
         """More adversaries are taken to do no less, so a right guess costs two trials."""

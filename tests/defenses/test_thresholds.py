@@ -155,3 +155,15 @@ def test_a_rule_that_cannot_be_measured_still_runs_but_cascade_refuses_it(tmp_pa
     assert "not my model" in prepare(config)[0].notes[0]
     with pytest.raises(dflnet.InputError, match=r"(?s)made-up models of 64 weights.*not my model"):
         prepare(config | {"adversary": {"count": 1, "placement": "cascade"}})
+
+
+@pytest.mark.parametrize("rule", ["median", "clipped_gossip", "cs_plus"])
+def test_thresholds_that_are_remembered_follow_each_new_link(rule):
+    graph, rng = nx.cycle_graph(9), random.Random(0)
+    remembering, seen = Thresholds(Defense.model_validate({"kind": rule}), 0), set()
+    for link in rng.sample(sorted(nx.non_edges(graph)), 12):
+        graph.add_edge(*link)
+        found = remembering(site_of(graph.copy()), range(9)).tolist()
+        assert found == measured({"kind": rule}, graph.copy())
+        seen.add(tuple(found))
+    assert len(seen) > 1
