@@ -118,10 +118,15 @@ class Bench:
         self._by_node(self._in_turns(sides))
 
     def largest(self) -> None:
-        """One whole run, which needs about 20 GiB."""
-        work = ("topology.nodes=500", "training.local_steps=38", *_training_only("mlp", 5))
+        """One whole run, which needs about 21 GiB free."""
+        work = (
+            "topology.nodes=500",
+            "runtime.recoveries=0",
+            "training.local_steps=38",
+            *_training_only("mlp", 5),
+        )
         timing = self._dflnet(WORK, *work, watch_coordinator=True)
-        del timing.round_ends[-1], timing.coordinator_ends[-1]  # the last round tests every node
+        del timing.round_ends[4:], timing.coordinator_ends[4:]  # the last round tests every node
         self._by_node({"500": [timing]})
         print(f"\nIt took {timing.whole:.0f} s and {timing.peak:.1f} GiB.")
 

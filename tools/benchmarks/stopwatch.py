@@ -80,7 +80,8 @@ def time_command(
                 timing.round_ends += [now] * lines.count(b'"round_finished"')
             if watch_coordinator and len(timing.round_ends) > before:
                 clock = clock or _coordinators_clock(process)
-                timing.coordinator_ends.append(time.clock_gettime(clock))
+                with suppress(OSError):  # it has ended
+                    timing.coordinator_ends.append(time.clock_gettime(clock))
             if stop_after and len(timing.round_ends) >= stop_after:
                 _end(process)
                 return timing
