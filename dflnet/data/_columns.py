@@ -15,7 +15,7 @@ from dflnet.data._labelled import FEW_VALUES
 from dflnet.data._shards import listed
 from dflnet.deferred import pd
 from dflnet.errors import SettingError
-from dflnet.tables import MISSING, Table, located_in
+from dflnet.tables import MISSING, Table, located_in, read_table
 from dflnet.tables.numbers import ADDRESS, readings
 
 MAX_CATEGORIES = 100
@@ -63,19 +63,20 @@ class Cells:
                 self.respelled[tidy[cell]] = names[merged[cell]]
         return merged[codes], names
 
-    def codes(self, values: np.ndarray) -> np.ndarray:
-        """Class names for the column's `numbers`, where some have fractions."""
+    def refuse_merged_codes(self, header: bool | None) -> None:
+        """Read as numbers, the classes 250.1 and 250.10 would be one."""
         path, table, position = self._places[0]
+        if table.is_text(position):
+            return
+        written = read_table(path, header, expect=[self.header or position], text=[position]).text(position)
         spellings: dict[float, str] = {}
-        for value, cell in dict.fromkeys(zip(values.tolist(), table.text(position), strict=False)):
-            if value % 1 > 0 and spellings.setdefault(value, cell) != cell:
+        for value, cell in dict.fromkeys(zip(table.numbers(position).tolist(), written, strict=True)):
+            if np.isfinite(value) and _whole(spellings.setdefault(value, cell)) != _whole(cell):
                 raise SettingError(
                     "label",
                     f"{path}: {self.name} has both {spellings[value]} and {cell}. If they are one class, write "
                     "them alike. If they are two, put a letter before each code.",
                 )
-        distinct, which = np.unique(values, return_inverse=True)
-        return np.array([_whole(str(value)) for value in distinct.tolist()])[which]
 
     def notes(self) -> list[str]:
         if not self.respelled:

@@ -61,7 +61,7 @@ class TableDataset(Dataset):
         files = [self._read("path", self.path, group)]
         if self.test_path:
             files.append(self._read("test_path", self.test_path, group, files[0][1].decimal))
-            if filecmp.cmp(self.path, self.test_path, shallow=False):
+            if self.path.samefile(self.test_path) or filecmp.cmp(self.path, self.test_path, shallow=False):
                 raise SettingError(
                     "test_path", "it is the training file, or a copy. Leave it out, and a fifth is held out."
                 )
@@ -95,8 +95,6 @@ class TableDataset(Dataset):
         try:
             with located_in(path):
                 expect, text = [self.label, *group], [*group, *self.categories]
-                if self.task == "classification":
-                    text.append(self.label)
                 return path, read_table(path, self.header, expect=expect, text=text, decimal=decimal)
         except SettingError:
             raise
@@ -164,8 +162,7 @@ class TableDataset(Dataset):
                 initial=0
             ) < 2**53:
                 return np.where(given, values, 0).astype(np.int64), given, task
-            if np.abs(values[given]).max() < 2**53:
-                return label.codes(values), given, task
+            label.refuse_merged_codes(self.header)
         codes, names = label.names()
         notes += label.notes()
         if self.task == "auto" and len(names) > max(len(codes) / 2, FEW_VALUES):

@@ -238,6 +238,8 @@ def diagnoses(*codes):
 def test_codes_that_are_one_number_are_not_merged_silently(load):
     with pytest.raises(SettingError, match=r"has both 250\.1 and 250\.10\. If they are one class"):
         load(diagnoses("250.1", "250.10", "401.9"), label="code", task="classification")
+    with pytest.raises(SettingError, match=r"has both 250 and 250\.00"):
+        load(diagnoses("250", "250.0", "250.00", "401.9"), label="code", task="classification")
     apart = load(diagnoses("E250.1", "E250.10", "E401.9"), label="code")
     assert apart.class_names == ("E250.1", "E250.10", "E401.9")
 
@@ -252,3 +254,24 @@ def test_fractional_classes_match_between_files_that_write_them_differently(load
 def test_a_copy_of_the_training_file_is_no_test_set(load):
     with pytest.raises(SettingError, match="the training file, or a copy"):
         load(flows(), flows())
+
+
+def test_a_parquet_folder_is_no_test_set_for_itself(tmp_path):
+    folder = tmp_path / "flows.parquet"
+    folder.mkdir()
+    flows().to_parquet(folder / "part-0.parquet")
+    with pytest.raises(SettingError, match="the training file"):
+        TableDataset(path=folder, test_path=folder, label="attack").load(silent)
+
+
+@pytest.mark.parametrize(
+    ("codes", "names"),
+    [
+        (["1.000", "2.000"], ("1", "2")),
+        (["1.125", "2.250"], ("1.125", "2.25")),
+        (["2.5%", "5%"], ("2.5%", "5%")),
+    ],
+)
+def test_classes_may_have_three_decimals_or_be_percentages(load, codes, names):
+    text = diagnoses(*codes).replace(".5,", ",")
+    assert load(text, label="code", task="classification").class_names == names
