@@ -109,7 +109,12 @@ def test_every_candidate_reads_back_through_set():
 
 
 def test_a_worst_case_is_what_launches_give_on_seeds_that_the_search_never_saw(tmp_path, few):
-    source, out, screen = config(), tmp_path / "out", io.StringIO()
+    learning = {
+        "rounds": 3,
+        "topology": {"kind": "ring", "nodes": 5},
+        "training": {"lr": 0.05, "local_steps": 2},
+    }
+    source, out, screen = config(**learning), tmp_path / "out", io.StringIO()
     found = challenge(
         source, out, defenses=["none", "median"], seeds=[0, 1001], observer=ChallengeConsole(screen)
     )
@@ -133,6 +138,9 @@ def test_a_worst_case_is_what_launches_give_on_seeds_that_the_search_never_saw(t
         return lambda figure: approx(fmean(run.summary[figure] for run in runs))
 
     row = rows[1]
+    assert (
+        len({row[key] for key in ("accuracy", "worst_accuracy", "clean_accuracy")}) == 3
+    )  # so that a mix-up shows
     mean = launched(
         "a", "defense=median", *(f"adversary.{key}={row[key]}" for key in ("placement", "attack"))
     )
