@@ -49,7 +49,7 @@ def test_an_interrupted_sweep_can_be_read_and_then_finished(tmp_path):
 def test_only_added_seeds_and_values_are_run(tmp_path):
     wider = grid(seeds=3, vary={"adversary.placement": [fixed(4), fixed(0), fixed(2)]})
     assert arms_run(grid(), tmp_path / "grown") == [2, 2]
-    assert sorted(arms_run(wider, tmp_path / "grown")) == [1, 1, 3]
+    assert arms_run(wider, tmp_path / "grown") == [1, 3, 1]  # of the last two, the longer starts first
     arms_run(wider, tmp_path / "fresh")
     assert results(tmp_path / "grown") == results(tmp_path / "fresh")
 
